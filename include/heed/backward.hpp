@@ -1,0 +1,115 @@
+// Gradients of attention, for float and double. dOut is the gradient of the loss by the output, and has its shape.
+#pragma once
+
+#include <type_traits>
+
+#include "heed/detail/eigen.hpp"
+#include "heed/detail/library.hpp"
+#include "heed/options.hpp"
+#include "heed/state.hpp"
+#include "heed/view.hpp"
+
+namespace heed {
+
+// The gradients that are computed only on request.
+struct Wanted {
+  detail::NameTheFields name_the_fields = {};
+
+  bool bias = false;
+  bool sinks = false;
+};
+
+// Each gradient has its input's shape and storage order.
+template <class Queries, class Keys = Queries, class Values = Keys>
+struct Gradients {
+  Queries queries;
+  Keys keys;
+  Values values;
+  Queries bias;  // summed over the axes that broadcast; for a View, its heads stand side by side
+  Eigen::Matrix<typename Queries::Scalar, Eigen::Dynamic, 1> sinks;  // one for each head
+};
+
+// Where the View form writes. Leave bias or sinks out, and they cost nothing.
+template <class T>
+struct GradientViews {
+  View<T> queries, keys, values;
+  View<T> bias = {};   // the bias's own shape
+  View<T> sinks = {};  // [1, heads, 1, 1]
+};
+
+namespace detail {
+
+template <class T, class... Others>
+constexpr void check_gradient_scalars() {
+  static_assert(std::is_same_v<T, float> || std::is_same_v<T, double>, "heed: gradients are for float and double");
+  static_assert((std::is_same_v<const T, const Others> && ...), "heed: gradients need one scalar type throughout");
+}
+
+template <class DOut, class Queries, class Keys, class Values>
+auto gradients_of(const Eigen::DenseBase<DOut>& dOut, const Eigen::DenseBase<Queries>& Q,
+                  const Eigen::DenseBase<Keys>& K, const Eigen::DenseBase<Values>& V, const Outputs& saved,
+                  const Options& options, Wanted wanted) {
+  check_gradient_scalars<typename DOut::Scalar, typename Queries::Scalar, typename Keys::Scalar,
+                         typename Values::Scalar>();
+  Gradients<ResultFor<Queries>, ResultFor<Keys>, ResultFor<Values>> result;
+  result.queries.resize(Q.rows(), Q.cols());
+  result.keys.resize(K.rows(), K.cols());
+  result.values.resize(V.rows(), V.cols());
+  GradientOutputs outputs{tensor_of(result.queries), tensor_of(result.keys), tensor_of(result.values)};
+  const Operands operands(Q, K, V);
+  result_width(operands.inputs(), options);  // so that the sizes below are checked ones
+  if (wanted.bias) {
+    const Tensor& bias = tensor_in(options.bias);
+    result.bias.resize(bias.shape[2], bias.shape[1] * bias.shape[3]);
+    outputs.bias = tensor_of(result.bias);
+  }
+  if (wanted.sinks) {
+    result.sinks.resize(options.heads);
+    outputs.sinks = tensor_of(result.sinks.transpose());
+  }
+  differentiate(tensor_of(stored(dOut)), operands.inputs(), options, saved, outputs);
+  return result;
+}
+
+template <class T, class DOut, class Query, class Key, class Value>
+void gradients_into(const GradientViews<T>& to, View<DOut> d_output, View<Query> q, View<Key> k, View<Value> v,
+                    const Outputs& saved, const Options& options) {
+  check_gradient_scalars<T, DOut, Query, Key, Value>();
+  const auto if_given = [](View<T> view) { return view.data() != nullptr ? tensor_of(view) : Tensor{}; };
+  differentiate(
+      tensor_of(d_output), inputs_of<T>(q, k, v), options, saved,
+      {tensor_of(to.queries), tensor_of(to.keys), tensor_of(to.values), if_given(to.bias), if_given(to.sinks)});
+}
+
+}  // namespace detail
+
+// Runs the forward pass again.
+template <class DOut, class Queries, class Keys, class Values>
+auto attention_backward(const Eigen::DenseBase<DOut>& dOut, const Eigen::DenseBase<Queries>& Q,
+                        const Eigen::DenseBase<Keys>& K, const Eigen::DenseBase<Values>& V, const Options& options = {},
+                        Wanted wanted = {}) {
+  return detail::gradients_of(dOut, Q, K, V, {}, options, wanted);
+}
+
+// `saved` is what attention_state returned for the same Q, K, V and options.
+template <class DOut, class Queries, class Keys, class Values, class Matrix>
+auto attention_backward(const Eigen::DenseBase<DOut>& dOut, const Eigen::DenseBase<Queries>& Q,
+                        const Eigen::DenseBase<Keys>& K, const Eigen::DenseBase<Values>& V, const State<Matrix>& saved,
+                        const Options& options = {}, Wanted wanted = {}) {
+  return detail::gradients_of(dOut, Q, K, V, detail::outputs_of(saved), options, wanted);
+}
+
+// The View forms overwrite the gradients; they do not add to them.
+template <class T, class DOut, class Query, class Key, class Value>
+void attention_backward_into(const GradientViews<T>& gradients, View<DOut> d_output, View<Query> q, View<Key> k,
+                             View<Value> v, const Options& options = {}) {
+  detail::gradients_into(gradients, d_output, q, k, v, {}, options);
+}
+
+template <class T, class DOut, class Query, class Key, class Value, class Saved>
+void attention_backward_into(const GradientViews<T>& gradients, View<DOut> d_output, View<Query> q, View<Key> k,
+                             View<Value> v, const StateView<Saved>& saved, const Options& options = {}) {
+  detail::gradients_into(gradients, d_output, q, k, v, detail::outputs_of(saved), options);
+}
+
+}  // namespace heed

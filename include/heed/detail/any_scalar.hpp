@@ -1,0 +1,101 @@
+// The formula for scalars that have no kernels. The library checks the problem and says what the options add to each
+// score; the arithmetic happens here, in the user's scalar.
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <limits>
+
+#include "heed/detail/eigen.hpp"
+#include "heed/detail/library.hpp"
+#include "heed/formula.hpp"
+
+namespace heed::detail {
+
+template <class Scalar>
+class AnyScalarAttention {
+ public:
+  using Matrix = formula::Matrix<Scalar>;
+
+  // Without values, only weights() may be called.
+  AnyScalarAttention(Matrix queries, Matrix keys, const Matrix* values, const Options& options)
+      : options_(options), queries_(std::move(queries)), keys_(std::move(keys)), m_(keys_.rows()) {
+    const Inputs inputs{tensor_of(queries_), tensor_of(keys_), values != nullptr ? tensor_of(*values) : Tensor{}};
+    terms_.resize(queries_.rows(), result_width({inputs.queries, inputs.keys}, options));
+    score_terms(inputs, options, tensor_of(terms_));
+    keys_ = with_sink_row(keys_);
+    if (values != nullptr) values_ = with_sink_row(*values);
+  }
+
+  Matrix weights() const {
+    Matrix result(queries_.rows(), terms_.cols());
+    for (Index h = 0; h < options_.heads; ++h) {
+      HeadOptions head{*this, h};
+      result.middleCols(h * m_, m_) = formula::weights(query_head(h), kv_head(keys_, h), head).weights.leftCols(m_);
+    }
+    return result;
+  }
+
+  Matrix output() const {
+    const Index width = kv_head(values_, 0).cols();
+    Matrix result(queries_.rows(), options_.heads * width);
+    for (Index h = 0; h < options_.heads; ++h) {
+      HeadOptions head{*this, h};
+      formula::attention(result.middleCols(h * width, width), query_head(h), kv_head(keys_, h), kv_head(values_, h),
+                         head);
+    }
+    return result;
+  }
+
+ private:
+  using Real = typename Eigen::NumTraits<Scalar>::Literal;
+
+  struct HeadOptions {
+    const AnyScalarAttention& call;
+    Index head;
+    bool has_scale = call.options_.scale.has_value();
+    double scale = call.options_.scale.value_or(0);
+
+    void adjust(Matrix& scores) const {
+      using std::tanh;
+      const Options& options = call.options_;
+      const auto cap = static_cast<Real>(options.softcap);
+      const Real hidden = -std::numeric_limits<Real>::infinity();
+      for (Index i = 0; i < scores.rows(); ++i) {
+        for (Index j = 0; j < call.m_; ++j) {
+          const auto term = static_cast<Real>(call.terms_(i, head * call.m_ + j));
+          if (cap > 0) scores(i, j) = Scalar(tanh(Scalar(scores(i, j) / cap))) * cap;
+          scores(i, j) = term == hidden ? Scalar(hidden) : Scalar(scores(i, j) + term);
+        }
+      }
+      const Real sink = options.sinks.empty() ? hidden : Real(options.sinks[static_cast<std::size_t>(head)]);
+      scores.col(call.m_).setConstant(Scalar(sink));
+    }
+    void observe(const formula::Softmax<Scalar>& /*unused*/) const {}
+  };
+
+  // A sink is one more key whose value is zero.
+  static Matrix with_sink_row(const Matrix& rows) {
+    Matrix result = Matrix::Zero(rows.rows() + 1, rows.cols());
+    result.topRows(rows.rows()) = rows;
+    return result;
+  }
+
+  auto query_head(Index h) const {
+    const Index width = queries_.cols() / options_.heads;
+    return queries_.middleCols(h * width, width);
+  }
+
+  auto kv_head(const Matrix& matrix, Index h) const {
+    const Index kv_heads = options_.kv_heads.value_or(options_.heads);
+    const Index width = matrix.cols() / kv_heads;
+    return matrix.middleCols(h / (options_.heads / kv_heads) * width, width);
+  }
+
+  const Options& options_;
+  Matrix queries_, keys_, values_;
+  Index m_;
+  formula::Matrix<long double> terms_;  // n × (heads·m)
+};
+
+}  // namespace heed::detail

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <Eigen/Core>
+#include <type_traits>
+
+#include "heed/detail/library.hpp"
+
+static_assert(EIGEN_VERSION_AT_LEAST(3, 4, 0), "heed needs Eigen 3.4 or later");
+
+namespace heed::detail {
+
+static_assert(kEigenDirectAccessBit == Eigen::DirectAccessBit);
+
+// The plain dynamic matrix with Dense's scalar and storage order.
+template <class Dense>
+using ResultFor = Eigen::Matrix<typename Dense::Scalar, Eigen::Dynamic, Eigen::Dynamic,
+                                Dense::IsRowMajor ? Eigen::RowMajor : Eigen::ColMajor>;
+
+// The object itself if it has storage, and otherwise its value.
+template <class Dense>
+decltype(auto) stored(const Eigen::DenseBase<Dense>& dense) {
+  if constexpr (kHasStorage<Dense>) {
+    return dense.derived();
+  } else {
+    return ResultFor<Dense>(dense.derived().matrix());
+  }
+}
+
+// Queries, keys and values, kept for the length of a call.
+template <class Queries, class Keys, class Values>
+class Operands {
+ public:
+  Operands(const Eigen::DenseBase<Queries>& Q, const Eigen::DenseBase<Keys>& K, const Eigen::DenseBase<Values>& V)
+      : queries_(stored(Q)), keys_(stored(K)), values_(stored(V)) {}
+
+  Inputs inputs() const { return {tensor_of(queries_), tensor_of(keys_), tensor_of(values_)}; }
+
+ private:
+  template <class Dense>
+  using Stored = std::conditional_t<kHasStorage<Dense>, const Dense&, ResultFor<Dense>>;
+
+  Stored<Queries> queries_;
+  Stored<Keys> keys_;
+  Stored<Values> values_;
+};
+
+template <class Dense>
+Tensor writable(Dense&& dense) {
+  using Plain = std::remove_reference_t<Dense>;
+  static_assert(kHasStorage<Plain> && (Plain::Flags & Eigen::LvalueBit) != 0 && !std::is_const_v<Plain>,
+                "heed: an output needs writable storage");
+  return tensor_of(dense);
+}
+
+template <class T>
+Tensor writable(View<T> view) {
+  static_assert(!std::is_const_v<T>, "heed: an output cannot be a View of const");
+  return tensor_of(view);
+}
+
+template <class Query, class Key, class Value = Key>
+constexpr void check_scalars() {
+  constexpr bool kIs16Bit = kTypeOf<Key> == Type::float16 || kTypeOf<Key> == Type::bfloat16;
+  static_assert(!std::is_integral_v<Query>, "heed: attention needs floating-point numbers");
+  static_assert(std::is_same_v<const Key, const Value> &&
+                    (std::is_same_v<const Query, const Key> || (kTypeOf<Query> == Type::float32 && kIs16Bit)),
+                "heed: queries, keys and values need one scalar type, or float queries and 16-bit keys and values");
+}
+
+template <class Result, class Query, class Key, class Value>
+Inputs inputs_of(View<Query> q, View<Key> k, View<Value> v) {
+  check_scalars<Query, Key, Value>();
+  static_assert(kHasKernels<Query>, "heed: views hold float, double, Eigen::half or Eigen::bfloat16");
+  static_assert(std::is_same_v<const Result, const Query>, "heed: results have the queries' scalar type");
+  return {tensor_of(q), tensor_of(k), tensor_of(v)};
+}
+
+}  // namespace heed::detail

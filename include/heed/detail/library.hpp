@@ -1,0 +1,41 @@
+// What the header templates call in the compiled library. Each function checks its arguments before it writes.
+#pragma once
+
+#include "heed/detail/tensor.hpp"
+#include "heed/options.hpp"
+
+namespace heed::detail {
+
+struct Inputs {
+  Tensor queries, keys;
+  Tensor values = {};  // absent when only the weights are wanted
+};
+
+struct Outputs {
+  Tensor output = {};
+  Tensor maximum = {}, sum = {};  // float64, one for each query and head
+  Tensor weights = {};
+};
+
+struct GradientOutputs {
+  Tensor queries, keys, values;
+  Tensor bias = {}, sinks = {};
+};
+
+// For matrices: the columns of the output or, without values, of the weights.
+Index result_width(const Inputs& inputs, const Options& options);
+
+void attend(const Inputs& inputs, const Options& options, const Outputs& outputs);
+
+// `saved` is what attend() wrote, or empty.
+void differentiate(const Tensor& d_output, const Inputs& inputs, const Options& options, const Outputs& saved,
+                   const GradientOutputs& gradients);
+
+void merge_states(const Outputs& total, const Outputs& share);
+
+// For scalars without kernels: writes what the options add to each score, -inf for a hidden key. terms: n × (heads·m).
+void score_terms(const Inputs& inputs, const Options& options, const Tensor& terms);
+
+void check_matrix_shape(const char* name, const Tensor& matrix, Index rows, Index columns);
+
+}  // namespace heed::detail

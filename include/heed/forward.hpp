@@ -1,0 +1,81 @@
+// softmax(Q·Kᵀ/√d)·V on Eigen objects and on views. Rows are tokens.
+//   Q: n × (heads·d)      K: m × (kv_heads·d)      V: m × (kv_heads·v)      output: n × (heads·v)
+// Bad input throws std::invalid_argument before anything is written.
+#pragma once
+
+#include <type_traits>
+
+#include "heed/detail/any_scalar.hpp"
+#include "heed/detail/eigen.hpp"
+#include "heed/detail/library.hpp"
+#include "heed/options.hpp"
+#include "heed/view.hpp"
+
+namespace heed {
+
+// Returns a plain matrix in Q's scalar type and storage order.
+template <class Queries, class Keys, class Values>
+detail::ResultFor<Queries> attention(const Eigen::DenseBase<Queries>& Q, const Eigen::DenseBase<Keys>& K,
+                                     const Eigen::DenseBase<Values>& V, const Options& options = {}) {
+  using Scalar = typename Queries::Scalar;
+  detail::check_scalars<Scalar, typename Keys::Scalar, typename Values::Scalar>();
+  if constexpr (detail::kHasKernels<Scalar>) {
+    const detail::Operands operands(Q, K, V);
+    detail::ResultFor<Queries> output(Q.rows(), detail::result_width(operands.inputs(), options));
+    detail::attend(operands.inputs(), options, {detail::writable(output)});
+    return output;
+  } else {
+    const detail::formula::Matrix<Scalar> values = V.derived().matrix();
+    return detail::AnyScalarAttention<Scalar>(Q.derived().matrix(), K.derived().matrix(), &values, options).output();
+  }
+}
+
+// Writes into a matrix, block or map of the right size, and never resizes it.
+template <class Output, class Queries, class Keys, class Values>
+void attention_into(Output&& output, const Eigen::DenseBase<Queries>& Q, const Eigen::DenseBase<Keys>& K,
+                    const Eigen::DenseBase<Values>& V, const Options& options = {}) {
+  using Scalar = typename Queries::Scalar;
+  detail::check_scalars<Scalar, typename Keys::Scalar, typename Values::Scalar>();
+  static_assert(std::is_same_v<typename std::decay_t<Output>::Scalar, Scalar>, "heed: the output has Q's scalar type");
+  if constexpr (detail::kHasKernels<Scalar>) {
+    detail::attend(detail::Operands(Q, K, V).inputs(), options, {detail::writable(output)});
+  } else {
+    const auto result = attention(Q, K, V, options);
+    detail::check_matrix_shape("output", detail::writable(output), result.rows(), result.cols());
+    output.matrix() = result;
+  }
+}
+
+// q: [batch, heads, n, d], k: [batch, kv_heads, m, d], v: [batch, kv_heads, m, v], output: [batch, heads, n, v].
+template <class T, class Query, class Key, class Value>
+void attention_into(View<T> output, View<Query> q, View<Key> k, View<Value> v, const Options& options = {}) {
+  detail::attend(detail::inputs_of<T>(q, k, v), options, {detail::writable(output)});
+}
+
+// softmax(Q·Kᵀ/√d), n × (heads·m).
+template <class Queries, class Keys>
+detail::ResultFor<Queries> attention_weights(const Eigen::DenseBase<Queries>& Q, const Eigen::DenseBase<Keys>& K,
+                                             const Options& options = {}) {
+  using Scalar = typename Queries::Scalar;
+  detail::check_scalars<Scalar, typename Keys::Scalar>();
+  if constexpr (detail::kHasKernels<Scalar>) {
+    const auto& queries = detail::stored(Q);
+    const auto& keys = detail::stored(K);
+    const detail::Inputs inputs{detail::tensor_of(queries), detail::tensor_of(keys)};
+    detail::ResultFor<Queries> weights(Q.rows(), detail::result_width(inputs, options));
+    detail::attend(inputs, options, {{}, {}, {}, detail::writable(weights)});
+    return weights;
+  } else {
+    return detail::AnyScalarAttention<Scalar>(Q.derived().matrix(), K.derived().matrix(), nullptr, options).weights();
+  }
+}
+
+// weights: [batch, heads, n, m].
+template <class T, class Query, class Key>
+void attention_weights_into(View<T> weights, View<Query> q, View<Key> k, const Options& options = {}) {
+  detail::Inputs inputs = detail::inputs_of<T>(q, k, k);
+  inputs.values = {};
+  detail::attend(inputs, options, {{}, {}, {}, detail::writable(weights)});
+}
+
+}  // namespace heed

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <optional>
+#include <type_traits>
+#include <vector>
+
+#include "heed/detail/score_array.hpp"
+#include "heed/executor.hpp"
+#include "heed/score_function.hpp"
+#include "heed/view.hpp"
+
+namespace heed {
+namespace detail {
+
+struct NameTheFields {};  // as an aggregate's first field, it stops positional initialisers
+struct AtEnd {};
+
+// Unset, an integer, or heed::at_end.
+struct QueryOffset {
+  QueryOffset() = default;
+  QueryOffset(AtEnd /*unused*/) : is_set(true), is_at_end(true) {}
+  template <class Integer, std::enable_if_t<std::is_integral_v<Integer>, int> = 0>
+  QueryOffset(Integer offset) : is_set(true), value(static_cast<Index>(offset)) {}
+
+  bool is_set = false;
+  bool is_at_end = false;
+  Index value = 0;
+};
+
+}  // namespace detail
+
+// For Options::query_offset: the last query sits on the last valid key.
+inline constexpr detail::AtEnd at_end{};
+
+// A score is scaled, capped, passed through score_function, biased, then masked.
+// Query i stands at position p = i + query_offset among the keys j.
+struct Options {
+  detail::NameTheFields name_the_fields = {};
+
+  Index heads = 1;                     // a matrix's columns hold this many heads side by side
+  std::optional<Index> kv_heads = {};  // heads of the keys and values; as `heads` if unset
+  std::optional<double> scale = {};    // multiplies q·k; if unset, q·k is divided by sqrt(d)
+  bool causal = false;                 // sees j <= p
+  detail::QueryOffset query_offset = {};
+  Executor executor = {};
+
+  std::optional<Index> window_left = {};   // sees j >= p - window_left
+  std::optional<Index> window_right = {};  // sees j <= p + window_right
+  detail::ScoreArray<true> mask = {};      // true means visible: an n × m or 1 × m Eigen object, or a View
+  detail::ScoreArray<false> bias = {};     // added to the scores, in the same forms; -inf hides a key
+  std::vector<Index> key_lengths = {};     // valid keys of each sequence; the others are never read
+  double softcap = 0;                      // if positive, score = softcap * tanh(score / softcap)
+
+  std::vector<double> alibi_slopes = {};  // one for each head: adds -slope * |p - j|
+  std::vector<double> sinks = {};         // one for each head: a score that joins the softmax and has no value
+  std::vector<Index> query_lengths = {};  // valid queries of each sequence; the others give zeros
+  std::vector<Index> query_starts = {};   // packed sequences: the first row of each, then the number of rows
+  std::vector<Index> key_starts = {};     // the same for the keys; as query_starts if empty
+  double dropout = 0;                     // the share of weights set to zero, in [0, 1)
+  Index dropout_seed = 0;
+  ScoreFunction score_function = {};
+};
+
+// The slopes of the ALiBi paper, for any number of heads.
+std::vector<double> alibi_slopes(Index heads);
+
+}  // namespace heed

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include "heed/view.hpp"
+
+namespace heed {
+namespace detail {
+
+// The score of query first_query + i and key first_key + j is scores[j * key_step + i].
+template <class T>
+struct ScoreBlock {
+  T* scores;
+  T* slopes;  // null, or laid out like the scores and to be multiplied by the derivative
+  Index key_step, batch, head, first_query, queries, first_key, keys;
+};
+
+// One virtual call for a whole block, with the user's function inlined into its loop.
+struct BlockFunction {
+  virtual ~BlockFunction() = default;
+  virtual bool has_derivative() const = 0;
+  virtual void apply(const ScoreBlock<float>& block) const = 0;
+  virtual void apply(const ScoreBlock<double>& block) const = 0;
+};
+
+struct NoDerivative {};
+
+template <class Function, class Derivative>
+class InlinedFunction final : public BlockFunction {
+ public:
+  InlinedFunction(Function function, Derivative derivative)
+      : function_(std::move(function)), derivative_(std::move(derivative)) {}
+
+  bool has_derivative() const override { return kHasDerivative; }
+  void apply(const ScoreBlock<float>& block) const override { run(block); }
+  void apply(const ScoreBlock<double>& block) const override { run(block); }
+
+ private:
+  static constexpr bool kHasDerivative = !std::is_same_v<Derivative, NoDerivative>;
+
+// A function written for one scalar type is compiled for both.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wconversion"
+#pragma GCC diagnostic ignored "-Wfloat-conversion"
+  template <class T>
+  void run(const ScoreBlock<T> block) const {
+    for (Index j = 0; j < block.keys; ++j) {
+      const auto call = [&](const auto& callable, Index i) {
+        const T score = block.scores[j * block.key_step + i];
+        return static_cast<T>(callable(score, block.batch, block.head, block.first_query + i, block.first_key + j));
+      };
+      if constexpr (kHasDerivative) {
+        for (Index i = 0; block.slopes != nullptr && i < block.queries; ++i) {
+          block.slopes[j * block.key_step + i] *= call(derivative_, i);
+        }
+      }
+      for (Index i = 0; i < block.queries; ++i) block.scores[j * block.key_step + i] = call(function_, i);
+    }
+  }
+#pragma GCC diagnostic pop
+
+  Function function_;
+  Derivative derivative_;
+};
+
+}  // namespace detail
+
+// The user's own step: score = function(score, batch, head, query, key). Gradients also need its derivative by the
+// score, which takes the same arguments. Both are copied, must be pure, and may be called for hidden keys too.
+class ScoreFunction {
+ public:
+  ScoreFunction() = default;
+
+  template <class Function, class Derivative = detail::NoDerivative,
+            std::enable_if_t<std::is_invocable_v<const Function&, double, Index, Index, Index, Index>, int> = 0>
+  ScoreFunction(Function function, Derivative derivative = {})
+      : function_(std::make_shared<detail::InlinedFunction<Function, Derivative>>(std::move(function),
+                                                                                  std::move(derivative))) {}
+
+  explicit operator bool() const { return function_ != nullptr; }
+  friend const detail::BlockFunction* function_in(const ScoreFunction& self) { return self.function_.get(); }
+
+ private:
+  std::shared_ptr<const detail::BlockFunction> function_;
+};
+
+}  // namespace heed

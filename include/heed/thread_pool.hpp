@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+
+#include "heed/executor.hpp"
+
+namespace heed {
+
+// Threads for Options::executor. The caller of run() works too, so a pool of n starts n - 1 threads.
+// run() may be called from many threads at once, and from inside a task.
+class ThreadPool {
+ public:
+  ThreadPool();  // as many as the cores that this process may use
+  explicit ThreadPool(Index threads);
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool();
+
+  Index concurrency() const;
+
+  // Calls task(0) ... task(count - 1) and waits. If one throws, those not yet begun are dropped and run() rethrows.
+  void run(Index count, const Executor::Task& task);
+
+ private:
+  class Workers;
+  std::unique_ptr<Workers> workers_;
+};
+
+}  // namespace heed
