@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.21)
+project(heed VERSION 0.1.0 DESCRIPTION "Attention for C++ programs that use Eigen" LANGUAGES CXX)
+
+option(HEED_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(HEED_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(HEED_BUILD_SEQ2SEQ "Build heed::seq2seq, which needs nlohmann-json" ${PROJECT_IS_TOP_LEVEL})
+option(HEED_WERROR "Treat warnings in heed's own code as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(cmake/Dependencies.cmake)
+find_package(Threads REQUIRED)
+
+add_library(heed
+  src/instruction_set.cpp
+)
+add_library(heed::heed ALIAS heed)
+target_compile_features(heed PUBLIC cxx_std_17)
+target_include_directories(heed PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(heed PUBLIC Eigen3::Eigen PRIVATE Threads::Threads)
+
+set(HEED_KERNEL_SOURCES
+  src/kernels/table.cpp
+)
+include(cmake/Kernels.cmake)
+heed_library_sources(heed heed_eigen)
+
+if(HEED_BUILD_TESTS)
+  enable_testing()
+endif()

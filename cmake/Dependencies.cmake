@@ -1,0 +1,6 @@
+if(NOT TARGET Eigen3::Eigen)
+  find_package(Eigen3 REQUIRED NO_MODULE)
+endif()
+if(HEED_BUILD_TESTS)
+  find_package(doctest REQUIRED)
+endif()

@@ -1,0 +1,97 @@
+// The micro-kernel: C = A·B with a strip of C held in registers. Edges, packing and threads live outside it.
+#pragma once
+
+#include "kernels/simd.hpp"
+
+namespace heed::detail::HEED_ISA {
+
+// A: rows × depth, read one element at a time, so any steps will do.
+// B: depth × (vectors · kLanes) and C: rows × (vectors · kLanes), read and written in whole vectors.
+// Each element of A·B is summed from zero in the order of depth, whatever the strip it falls into.
+template <class T, class Stored = T>
+struct Product {
+  Index rows, vectors, depth;
+  const T* a;
+  Index a_row_step, a_depth_step;
+  const Stored* b;
+  Index b_step;
+  T* c;
+  Index c_step;
+  bool add = false;         // C += A·B
+  const T* keep = nullptr;  // with `add`, one factor for each column: C = C * keep + A·B
+  Index ahead = 0;          // when streaming, the element of B this far on is fetched into the cache
+};
+
+inline constexpr int kWidestStrip = kRegisters == 32 ? 4 : 3;
+
+// Three quarters of the registers hold sums. More than eight rows would run out of address registers.
+template <int Vectors>
+inline constexpr int kStripRows = static_cast<int>(smaller(8, kRegisters * 3 / 4 / Vectors));
+
+// Computes the strips of Rows rows that fit from `row` on, and returns the first row left over.
+template <int Rows, int Vectors, bool Streaming, class T, class Stored>
+__attribute__((noinline)) Index multiply_strips(const Product<T, Stored>& product, Index row, Index column) {
+  const Product<T, Stored> p = product;
+  for (; row + Rows <= p.rows; row += Rows) {
+    const T* a = p.a + row * p.a_row_step;
+    const Stored* b = p.b + column;
+    Vector<T> sums[Rows * Vectors];
+    HEED_UNROLL for (auto& sum : sums) sum = Vector<T>{};
+
+#pragma GCC unroll 2
+    for (Index left = p.depth; left > 0; --left, a += p.a_depth_step, b += p.b_step) {
+      Vector<T> columns[Vectors];
+      HEED_UNROLL for (int v = 0; v < Vectors; ++v) {
+        columns[v] = load_as<T>(b + v * kLanes<T>);
+        if (Streaming && v * kLanes<T> * sizeof(Stored) % 64 == 0)
+          __builtin_prefetch(b + p.ahead + v * kLanes<T>, 0, 2);
+      }
+      HEED_UNROLL for (int r = 0; r < Rows; ++r) {
+        const Vector<T> element = splat(a[r * p.a_row_step]);
+        HEED_UNROLL for (int v = 0; v < Vectors; ++v) sums[r * Vectors + v] += element * columns[v];
+      }
+    }
+
+    T* const c = p.c + row * p.c_step + column;
+    if (p.add) {
+      HEED_UNROLL for (int v = 0; v < Vectors; ++v) {
+        const Vector<T> keep = p.keep != nullptr ? load(p.keep + column + v * kLanes<T>) : splat(T(1));
+        HEED_UNROLL for (int r = 0; r < Rows; ++r) sums[r * Vectors + v] +=
+            load(c + r * p.c_step + v * kLanes<T>) * keep;
+      }
+    }
+    HEED_UNROLL for (int i = 0; i < Rows * Vectors; ++i)
+        store(c + i / Vectors * p.c_step + i % Vectors * kLanes<T>, sums[i]);
+  }
+  return row;
+}
+
+template <int Vectors, bool Streaming, class T, class Stored>
+HEED_INLINE void multiply_columns(const Product<T, Stored>& p, Index column) {
+  Index row = 0;
+  if constexpr (kStripRows < Vectors >> 4 && !Streaming) {
+    if (p.rows >= kStripRows<Vectors>) row = multiply_strips<kStripRows<Vectors>, Vectors, false>(p, row, column);
+  }
+  if (p.rows - row >= 4) row = multiply_strips<4, Vectors, Streaming>(p, row, column);
+  if (p.rows - row >= 2) row = multiply_strips<2, Vectors, Streaming>(p, row, column);
+  if (p.rows - row >= 1) multiply_strips<1, Vectors, Streaming>(p, row, column);
+}
+
+// Streaming is for a few rows of A against a B that comes from memory.
+template <bool Streaming = false, class T, class Stored>
+void multiply(const Product<T, Stored>& p) {
+  for (Index done = 0; done < p.vectors;) {
+    const Index left = p.vectors - done;
+    // A strip of one vector loads as much as it multiplies, so the last two strips share what is left.
+    const Index vectors = left == kWidestStrip + 1 ? kWidestStrip - 1 : smaller(left, kWidestStrip);
+    if (vectors == 1) multiply_columns<1, Streaming>(p, done * kLanes<T>);
+    if (vectors == 2) multiply_columns<2, Streaming>(p, done * kLanes<T>);
+    if (vectors == 3) multiply_columns<3, Streaming>(p, done * kLanes<T>);
+    if constexpr (kWidestStrip == 4) {
+      if (vectors == 4) multiply_columns<4, Streaming>(p, done * kLanes<T>);
+    }
+    done += vectors;
+  }
+}
+
+}  // namespace heed::detail::HEED_ISA

@@ -1,0 +1,39 @@
+#include "kernels/entry_points.hpp"
+#include "kernels/packing.hpp"
+
+namespace heed::detail::HEED_ISA {
+namespace {
+
+template <class T>
+void copy(const Matrix& from, const Matrix& to) {
+  constexpr Index kRows = 16;
+  constexpr Index kCols = 64;
+  alignas(kVectorBytes) T buffer[kRows * kCols];
+  for (Index r = 0; r * kRows < from.rows; ++r) {
+    for (Index c = 0; c * kCols < from.cols; ++c) {
+      const Range rows = Range{0, from.rows}.piece(r, kRows);
+      const Range cols = Range{0, from.cols}.piece(c, kCols);
+      pack(from.block(rows, cols), buffer, kCols);
+      unpack(buffer, kCols, to.block(rows, cols));
+    }
+  }
+}
+
+template <class T>
+Kernels table() {
+  Kernels kernels{};
+  kernels.lanes = kLanes<T>;
+  kernels.copy = copy<T>;
+
+  return kernels;
+}
+
+}  // namespace
+
+// Filled on first use, because no code of this instruction set may run before the processor is known to have it.
+const Kernels& kernels_for(Type type) {
+  static const Kernels tables[] = {table<float>(), table<double>()};
+  return tables[type == Type::float64 ? 1 : 0];
+}
+
+}  // namespace heed::detail::HEED_ISA
