@@ -1,0 +1,35 @@
+# A consumer of heed, as any user's project is. Each contender is a module that Python loads.
+cmake_minimum_required(VERSION 3.21)
+project(heed_bench LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(Threads REQUIRED)
+add_subdirectory(.. heed EXCLUDE_FROM_ALL)
+
+# Hidden symbols keep one module's Eigen code from standing in for another's.
+function(add_contender name)
+  add_library(${name} MODULE native/job.cpp ${ARGN})
+  set_target_properties(${name} PROPERTIES PREFIX "" CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+endfunction()
+
+add_contender(heed_shim native/heed_shim.cpp)
+target_link_libraries(heed_shim PRIVATE heed::heed)
+target_compile_definitions(heed_shim PRIVATE
+  BENCH_TOOLCHAIN="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}, Eigen ${Eigen3_VERSION}")
+
+add_contender(eigen_default native/plain_eigen.cpp)
+target_link_libraries(eigen_default PRIVATE Eigen3::Eigen)
+
+add_contender(eigen_native native/plain_eigen.cpp)
+target_link_libraries(eigen_native PRIVATE Eigen3::Eigen)
+target_compile_options(eigen_native PRIVATE -march=native)
+
+add_contender(limits native/limits.cpp native/hide_avx512.cpp)
+target_link_libraries(limits PRIVATE Threads::Threads)
+target_compile_options(limits PRIVATE -march=native -ffp-contract=fast)
+
+find_package(dnnl CONFIG REQUIRED)
+add_contender(onednn native/onednn.cpp)
+target_link_libraries(onednn PRIVATE DNNL::dnnl)

@@ -1,0 +1,13 @@
+# The peers and the tools of the benchmark. `run` creates this environment.
+channels: [conda-forge, nodefaults]
+dependencies:
+  - python=3.13
+  - pytorch=2.14.*=cpu_mkl*  # on AMD processors, try cpu_generic* (OpenBLAS)
+  - onednn=3.13
+  - pip
+  - pip:
+      - matplotlib==3.11.*
+      - onnx==1.24.*
+      - onnxruntime==1.32.*
+      - safetensors==0.8.*
+      - transformers==5.27.*

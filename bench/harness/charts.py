@@ -1,0 +1,69 @@
+"""Results as pictures."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import matplotlib
+from matplotlib.figure import Figure
+from matplotlib.ticker import FormatStrFormatter
+
+from .contenders import CONTENDERS, PEERS
+from .groups import SWEEPS
+from .measure import Result
+from .tables import rate
+
+COLOURS = {
+    "heed": "#d55e00",
+    "eigen": "#c8c8c8",
+    "native": "#707070",
+    "torch": "#0072b2",
+    "ort": "#56b4e9",
+    "onednn": "#009e73",
+}
+matplotlib.rcParams.update(
+    {"svg.fonttype": "none", "svg.hashsalt": "heed", "axes.spines.top": False, "axes.spines.right": False}
+)
+
+
+def save(figure: Figure, path: Path) -> None:
+    figure.savefig(path, metadata={"Date": None})
+
+
+def draw_rates(results: Sequence[Result], path: Path) -> None:
+    figure = Figure(figsize=(11, 4.6), layout="constrained")
+    axes = figure.subplots()
+    names = (*PEERS, "heed")
+    width = 0.84 / len(names)
+    for slot, name in enumerate(names):
+        rates = {row: rate(result, name) for row, result in enumerate(results) if name in result.seconds}
+        if rates:
+            places = [row - 0.42 + (slot + 0.5) * width for row in rates]
+            bars = axes.bar(places, list(rates.values()), width, color=COLOURS[name], label=CONTENDERS[name].title)
+            if name == "heed":
+                axes.bar_label(bars, fmt="%.0f", fontsize=9)
+    peaks = [rate(result, "peak") for result in results]
+    starts = [row - 0.42 for row in range(len(results))]
+    axes.hlines(peaks, starts, [start + 0.84 for start in starts], "black", "dashed", "multiply-add peak", lw=1)
+    labels = [str(result.row.case).replace(" × ", "×").replace(", ", "\n") for result in results]
+    axes.set_xticks(range(len(results)), labels, fontsize=7.5)
+    axes.set(xlabel="heads × queries × keys × width", ylabel="GFLOP/s on one core", xmargin=0.01)
+    figure.legend(loc="outside upper center", ncols=7, frameon=False)
+    save(figure, path)
+
+
+def draw_sweep(results: Sequence[Result], path: Path) -> None:
+    by_case = {result.row.case: result for result in results}
+    figure = Figure(figsize=(11, 8), layout="constrained")
+    for axes, ((varied, fixed), cases) in zip(figure.subplots(3, 3).flat, SWEEPS.items(), strict=True):
+        measured = {size: by_case[case] for size, case in cases.items() if case in by_case}
+        for name in ("native", "heed"):
+            if name in results[0].seconds:
+                rates = [rate(result, name) for result in measured.values()]
+                axes.plot(list(measured), rates, ".-", color=COLOURS[name], label=CONTENDERS[name].title)
+        axes.set_xscale("log", base=2)
+        axes.xaxis.set_major_formatter(FormatStrFormatter("%d"))
+        axes.set(title=fixed, xlabel=varied, ylim=(0, None))
+        axes.grid(alpha=0.3)
+    figure.supylabel("GFLOP/s on one core")
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False)
+    save(figure, path)

@@ -1,0 +1,133 @@
+"""The rows of the benchmark, in groups. Each group becomes one table."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from .cases import Case
+from .contenders import LIBRARIES, PEERS
+
+
+@dataclass(frozen=True)
+class Row:
+    case: Case
+    baseline: Case | None = None  # heed is also timed on this, in the same turns
+
+
+@dataclass(frozen=True)
+class Group:
+    table: Literal["rates", "times", "baseline", "memory", "sweep"]
+    rows: list[Row]
+    contenders: tuple[str, ...] = ()  # beside heed
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+
+def rows(*cases: Case) -> list[Row]:
+    return [Row(case) for case in cases]
+
+
+SHORT = Case(12, 128, 128, 64)
+BERT = Case(12, 512, 512, 64)
+WHISPER = Case(6, 1500, 1500, 64)
+GPT2 = Case(12, 1024, 1024, 64, causal=True)
+LONG = Case(2, 4096, 4096, 128, causal=True)
+DOUBLE = Case(4, 1024, 1024, 64, double=True)
+PREFILL = (SHORT, BERT, WHISPER, GPT2, LONG, DOUBLE)
+ODD = (Case(12, 197, 197, 64), Case(8, 333, 77, 40), Case(5, 777, 777, 80, causal=True), Case(3, 1111, 2049, 96))
+DECODE = [Case(32, 1, m, d, kv_heads) for m, d in ((4096, 128), (1000, 64)) for kv_heads in (None, 8)]
+CACHED = [replace(case, entry="cache") for case in DECODE[:2]]
+TRAINING = [replace(case, entry="training", layout="side by side") for case in (BERT, GPT2)]
+CAUSAL_16K = Case(1, 16384, 16384, 64, causal=True)
+WINDOW_16K = replace(CAUSAL_16K, window=256)
+
+LENGTHS = (
+    1,
+    2,
+    3,
+    4,
+    5,
+    7,
+    8,
+    9,
+    13,
+    16,
+    17,
+    24,
+    32,
+    33,
+    50,
+    51,
+    64,
+    65,
+    97,
+    128,
+    129,
+    256,
+    383,
+    512,
+    1025,
+    2048,
+    4096,
+)
+WIDTHS = (1, 2, 3, 4, 7, 8, 15, 16, 17, 24, 32, 33, 48, 63, 64, 65, 80, 96, 127, 128, 160, 192, 255, 256)
+
+# (the size that varies, what stays fixed) -> {size: case}
+SWEEPS = {
+    ("n = m", "d = 64"): {size: Case(1, size, size, 64) for size in LENGTHS},
+    ("n", "m = 1024, d = 64"): {size: Case(1, size, 1024, 64) for size in LENGTHS},
+    ("n", "m = 8, d = 64"): {size: Case(1, size, 8, 64) for size in LENGTHS},
+    ("m", "n = 1, d = 64"): {size: Case(1, 1, size, 64) for size in LENGTHS},
+    ("m", "n = 8, d = 64"): {size: Case(1, 8, size, 64) for size in LENGTHS},
+    ("m", "n = 256, d = 64"): {size: Case(1, 256, size, 64) for size in LENGTHS},
+    ("d", "n = 1, m = 1024"): {size: Case(1, 1, 1024, size) for size in WIDTHS},
+    ("d", "n = m = 16"): {size: Case(1, 16, 16, size) for size in WIDTHS},
+    ("d", "n = m = 256"): {size: Case(1, 256, 256, size) for size in WIDTHS},
+}
+SMALLEST = Case(1, 1, 1, 1)
+
+# ONNX Runtime has no such switch: see native/hide_avx512.cpp.
+HELD_TO_AVX2 = {
+    "HEED_ISA": "avx2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+}
+
+GROUPS = {
+    "prefill": Group("rates", rows(*PREFILL, *ODD), (*PEERS, "peak")),
+    "avx2": Group("rates", rows(*PREFILL), (*LIBRARIES, "peak"), HELD_TO_AVX2),
+    "decode": Group("rates", rows(*DECODE), (*PEERS, "read")),
+    "masks": Group(
+        "rates", rows(replace(BERT, mask="random"), replace(BERT, mask="blocks"), replace(BERT, bias=True)), LIBRARIES
+    ),
+    "training": Group("rates", rows(*TRAINING), ("torch", "peak")),
+    "threads": Group("baseline", [Row(replace(case, threads=2), case) for case in (BERT, GPT2, LONG, DECODE[1])]),
+    "cache": Group(
+        "baseline",
+        [Row(replace(case, storage=storage), case) for case in CACHED for storage in ("half", "bfloat16")],
+    ),
+    "layouts": Group(
+        "baseline",
+        [
+            Row(replace(case, layout=layout), case)
+            for case in (BERT, Case(16, 1024, 1024, 64, causal=True))
+            for layout in ("side by side", "column-major")
+        ],
+    ),
+    "peaked": Group("baseline", [Row(replace(case, peaked=True), case) for case in (BERT, DECODE[3])]),
+    "window": Group(
+        "baseline", [Row(WINDOW_16K, CAUSAL_16K), Row(replace(WINDOW_16K, n=163840, m=163840), WINDOW_16K)]
+    ),
+    "dropout": Group("baseline", [Row(replace(case, dropout=0.1), case) for case in TRAINING]),
+    "vectors": Group("times", rows(Case(1, 50, 50, 32, double=True, entry="vectors")), ("eigen",)),
+    "call": Group("times", rows(SMALLEST, replace(SMALLEST, entry="matrices")), ("native",)),
+    "memory": Group(
+        "memory", rows(Case(1, 65536, 65536, 64), Case(1, 16384, 16384, 64, entry="training", layout="side by side"))
+    ),
+    "sweep": Group(
+        "sweep",
+        rows(*dict.fromkeys([SMALLEST, *(case for sweep in SWEEPS.values() for case in sweep.values())])),
+        ("native",),
+    ),
+}

@@ -1,0 +1,122 @@
+"""Times heed beside its peers. Prints tables, and writes them with their charts to the build folder."""
+
+import argparse
+import multiprocessing
+import os
+import re
+import sys
+import time
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from unittest import mock
+
+from harness import docs, native, tables
+from harness.cases import Case
+from harness.contenders import LIMITS, PEERS, instruction_set
+from harness.groups import GROUPS, Group, Row
+from harness.measure import Result, keep_freed_memory, measure_memory, measure_time
+from harness.timing import Effort
+
+
+def shape(text: str) -> Case:
+    """12x512x512x64, then any of ,causal ,double ,bias ,peaked"""
+    sizes, *flags = text.split(",")
+    heads, n, m, d = map(int, sizes.split("x"))
+    if min(heads, n, m, d) < 1 or set(flags) - {"causal", "double", "bias", "peaked"} or ("causal" in flags and n != m):
+        raise ValueError(text)
+    case = Case(heads, n, m, d, causal="causal" in flags, double="double" in flags)
+    return replace(case, bias="bias" in flags, peaked="peaked" in flags)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench/run speed", description=__doc__)
+    add = parser.add_argument
+    add("groups", nargs="*", choices=GROUPS, metavar="GROUP", help=f"default: all of {', '.join(GROUPS)}")
+    add("--rows", type=re.compile, default="", metavar="REGEX", help="only rows that match, as in 512x512 or causal")
+    add("--shape", type=shape, action="append", default=[], help=f"a row of your own: {shape.__doc__}")
+    add("--peers", nargs="*", choices=PEERS, default=PEERS, help="default: all")
+    add("--heed-only", dest="peers", action="store_const", const=(), help="no peers; starts at once")
+    add("--quick", action="store_true", help="a fifth of the time for each row")
+    add("--methods", action="store_true", help="also print which of a peer's methods won")
+    add("--docs", action="store_true", help="refresh these groups' tables and charts in docs/")
+    arguments = parser.parse_args()
+    partial = arguments.rows.pattern or arguments.shape or arguments.quick or arguments.peers != PEERS
+    if arguments.docs and partial:
+        parser.error("--docs takes whole groups, with all peers and without --quick")
+    return arguments
+
+
+def select(arguments: argparse.Namespace) -> dict[str, Group]:
+    groups = {name: GROUPS[name] for name in arguments.groups or ([] if arguments.shape else GROUPS)}
+    if arguments.shape:
+        groups["shapes"] = replace(GROUPS["prefill"], rows=[Row(case) for case in arguments.shape])
+    selected = {}
+    for name, group in groups.items():
+        rows = [row for row in group.rows if arguments.rows.search(str(row.case).replace(" × ", "x"))]
+        contenders = tuple(contender for contender in group.contenders if contender in (*arguments.peers, *LIMITS))
+        if rows:
+            selected[name] = replace(group, rows=rows, contenders=contenders)
+    if not selected:
+        raise SystemExit(f"no row matches {arguments.rows.pattern!r}")
+    return selected
+
+
+def measure(group: Group, quick: bool) -> list[Result]:
+    keep_freed_memory()
+    if group.table == "memory":
+        return [measure_memory(row) for row in group.rows]
+    effort = Effort(0.001, 0.02) if group.table == "sweep" else Effort(0.01, 0.5)
+    if quick:
+        effort = replace(effort, seconds=effort.seconds / 5)
+    return [measure_time(row, group.contenders, effort) for row in group.rows]
+
+
+def measure_in_own_process(group: Group, quick: bool) -> list[Result]:
+    """Libraries read their environment only when they start."""
+    spawn = multiprocessing.get_context("spawn")
+    with mock.patch.dict(os.environ, group.environment), ProcessPoolExecutor(1, spawn) as pool:
+        return pool.submit(measure, group, quick).result()
+
+
+def draw(name: str, results: Sequence[Result], folder: Path) -> None:
+    from harness import charts  # slow to import
+
+    {"prefill": charts.draw_rates, "sweep": charts.draw_sweep}[name](results, folder / f"{name}.svg")
+
+
+def setting() -> str:
+    from harness import peer_onnx, peer_torch  # slow to import
+
+    processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [os.uname().machine]
+    return (
+        f"- {processor[0]}, {os.cpu_count()} cores; heed uses `{instruction_set()}`\n"
+        f"- {native.text('heed_shim', 'toolchain')}\n"
+        f"- PyTorch {peer_torch.version()}, ONNX Runtime {peer_onnx.version()},"
+        f" oneDNN {native.text('onednn', 'version')}"
+    )
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    folder = native.build_folder()
+    report = []
+    for name, group in select(arguments).items():
+        start = time.monotonic()
+        results = (measure_in_own_process if group.environment else measure)(group, arguments.quick)
+        table = tables.table(group, results)
+        report.append(f"## {name}\n\n{table}\n" + (f"\n{tables.methods(results)}\n" if arguments.methods else ""))
+        print(report[-1], flush=True)
+        print(f"({name} took {time.monotonic() - start:.0f} s)\n", file=sys.stderr)
+        (folder / "speed.md").write_text("\n".join(report), "utf-8")
+        if name == "sweep" or (name == "prefill" and group.contenders == GROUPS[name].contenders):
+            draw(name, results, docs.DOCS if arguments.docs else folder)
+        if arguments.docs:
+            docs.refresh(name, table)
+    if arguments.docs:
+        docs.refresh("setting", setting())
+
+
+if __name__ == "__main__":
+    main()
