@@ -15,6 +15,7 @@ find_package(Threads REQUIRED)
 
 add_library(heed
   src/instruction_set.cpp
+  src/layer_operations.cpp
 )
 add_library(heed::heed ALIAS heed)
 target_compile_features(heed PUBLIC cxx_std_17)
@@ -22,6 +23,8 @@ target_include_directories(heed PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/i
 target_link_libraries(heed PUBLIC Eigen3::Eigen PRIVATE Threads::Threads)
 
 set(HEED_KERNEL_SOURCES
+  src/kernels/element_wise.cpp
+  src/kernels/matrix_product.cpp
   src/kernels/table.cpp
 )
 include(cmake/Kernels.cmake)

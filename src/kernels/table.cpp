@@ -22,6 +22,7 @@ void copy(const Matrix& from, const Matrix& to) {
 template <class T>
 Kernels table() {
   Kernels kernels{};
+  kernels.operations = operations_table<T>();
   kernels.lanes = kLanes<T>;
   kernels.copy = copy<T>;
 
