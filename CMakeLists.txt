@@ -14,8 +14,21 @@ include(cmake/Dependencies.cmake)
 find_package(Threads REQUIRED)
 
 add_library(heed
+  src/alibi.cpp
+  src/backward.cpp
+  src/cache_store.cpp
+  src/careful.cpp
+  src/forward.cpp
+  src/head.cpp
   src/instruction_set.cpp
   src/layer_operations.cpp
+  src/matrix.cpp
+  src/merge.cpp
+  src/overlap.cpp
+  src/problem.cpp
+  src/tensors.cpp
+  src/thread_pool.cpp
+  src/vectors.cpp
 )
 add_library(heed::heed ALIAS heed)
 target_compile_features(heed PUBLIC cxx_std_17)
@@ -23,13 +36,20 @@ target_include_directories(heed PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/i
 target_link_libraries(heed PUBLIC Eigen3::Eigen PRIVATE Threads::Threads)
 
 set(HEED_KERNEL_SOURCES
+  src/kernels/backward.cpp
+  src/kernels/decode.cpp
   src/kernels/element_wise.cpp
+  src/kernels/formula.cpp
   src/kernels/matrix_product.cpp
+  src/kernels/packing.cpp
+  src/kernels/product.cpp
   src/kernels/table.cpp
+  src/kernels/tiles.cpp
 )
 include(cmake/Kernels.cmake)
 heed_library_sources(heed heed_eigen)
 
 if(HEED_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(tests)
 endif()

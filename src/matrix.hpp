@@ -17,8 +17,10 @@ HEED_INLINE constexpr Index divide_up(Index count, Index unit) { return (count +
 HEED_INLINE constexpr Index round_up(Index count, Index unit) { return divide_up(count, unit) * unit; }
 
 HEED_INLINE constexpr Index bytes_of(Type type) {
-  constexpr Index kBytes[] = {0, 1, 2, 2, 4, 8, sizeof(long double)};
-  return kBytes[static_cast<int>(type)];
+  if (type == Type::float32) return 4;
+  if (type == Type::float64) return 8;
+  if (type == Type::float16 || type == Type::bfloat16) return 2;
+  return type == Type::long_double ? Index{sizeof(long double)} : 1;
 }
 
 // The integers begin <= i < end.

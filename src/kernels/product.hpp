@@ -94,4 +94,7 @@ void multiply(const Product<T, Stored>& p) {
   }
 }
 
+extern template void multiply(const Product<float>&);
+extern template void multiply(const Product<double>&);
+
 }  // namespace heed::detail::HEED_ISA

@@ -1,5 +1,6 @@
 #include "kernels/entry_points.hpp"
 #include "kernels/packing.hpp"
+#include "kernels/sight.hpp"
 
 namespace heed::detail::HEED_ISA {
 namespace {
@@ -24,8 +25,12 @@ Kernels table() {
   Kernels kernels{};
   kernels.operations = operations_table<T>();
   kernels.lanes = kLanes<T>;
+  kernels.block_queries = kBlockQueries<T>;
+  kernels.formula = formula_kernel<T>();
+  kernels.tiles = tiles_kernel<T>();
+  kernels.decode = decode_kernel<T>();
+  kernels.backward = backward_kernel<T>();
   kernels.copy = copy<T>;
-
   return kernels;
 }
 

@@ -1,0 +1,164 @@
+#include "careful.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <vector>
+
+#include "dropout.hpp"
+#include "errors.hpp"
+#include "tensors.hpp"
+
+namespace heed::detail {
+namespace {
+
+using Wide = long double;  // its range holds any product of three doubles
+constexpr Wide kHidden = -std::numeric_limits<Wide>::infinity();
+
+Wide dot(const Matrix& a, const Matrix& b) {
+  Wide sum = 0;
+  for (Index c = 0; c < a.cols; ++c) sum += read(a, 0, c) * read(b, 0, c);
+  return sum;
+}
+
+// row += factor * term
+void add_scaled(const Matrix& row, Wide factor, const Matrix& term) {
+  for (Index c = 0; c < row.cols; ++c) write(row, 0, c, read(row, 0, c) + factor * read(term, 0, c));
+}
+
+Matrix row_of(const Matrix& matrix, Index i) { return matrix.row_block({i, i + 1}); }
+
+// What ALiBi and the bias add to a score, or kHidden.
+Wide added_term(const Head& head, Index i, Index j) {
+  if (head.seen_by_any({i, i + 1}).within({j, j + 1}).empty()) return kHidden;
+  if (head.mask.given() && !*static_cast<const bool*>(head.mask.at(i, j))) return kHidden;
+  const Wide bias = head.bias.given() ? read(head.bias, i, j) : 0;
+  return bias - head.slope * std::abs(static_cast<Wide>(i - j) + head.offset);
+}
+
+struct Score {
+  Index key;
+  Wide value;
+  Wide slope;  // the derivative of the value by q·k
+};
+
+// Calls visit(score) for each of these keys that query i sees.
+template <class Visit>
+void for_visible_keys(const Head& head, Index i, Range keys, Visit visit) {
+  const Scoring& scoring = *head.scoring;
+  const Range seen = head.seen_by_any({i, i + 1}).within(keys);
+  for (Index j = seen.begin; j < seen.end; ++j) {
+    const Wide term = added_term(head, i, j);
+    if (term == kHidden) continue;
+    Score score{j, dot(row_of(head.queries, i), head.keys({j, j + 1})) * scoring.scale, scoring.scale};
+    if (scoring.softcap > 0) {
+      const Wide squashed = std::tanh(score.value / scoring.softcap);
+      score.value = scoring.softcap * squashed;
+      score.slope *= 1 - squashed * squashed;
+    }
+    if (scoring.function != nullptr) {
+      constexpr Wide kLargest = std::numeric_limits<double>::max();
+      auto value = static_cast<double>(std::clamp(score.value, -kLargest, kLargest));
+      double slope = 1;
+      scoring.function->apply(ScoreBlock<double>{&value, &slope, 1, head.sequence, head.index, i, 1, j, 1});
+      if (value == kHidden) continue;
+      score = {j, value, score.slope * slope};
+    }
+    score.value += term;
+    visit(score);
+  }
+}
+
+// 0 for a dropped weight, and otherwise what makes up for the dropped ones.
+Wide dropout_factor(const Head& head, Index i, Index j) {
+  const std::uint32_t query = scramble(static_cast<std::uint32_t>(i) + head.query_seed);
+  const std::uint32_t key = scramble(static_cast<std::uint32_t>(j) + head.key_seed);
+  return dropout_draw(query ^ key) < head.dropped_below ? 0 : 1 / (1 - Wide{head.scoring->dropout});
+}
+
+// The softmax of one query, and its output.
+class Row {
+ public:
+  Row(const Head& head, Index i) : maximum_(head.sink), output_(static_cast<std::size_t>(head.held_values.cols)) {
+    smallest_ =
+        head.queries.type == Type::float64 ? std::numeric_limits<double>::min() : std::numeric_limits<float>::min();
+    for_visible_keys(head, i, head.valid_keys, [&](const Score& score) {
+      sees_a_key_ = true;
+      if (score.value > maximum_ || std::isnan(score.value)) maximum_ = score.value;
+    });
+    sum_ = head.sink == kHidden ? 0 : power(head.sink);
+    for_visible_keys(head, i, head.valid_keys, [&](const Score& score) {
+      const Wide share = power(score.value);
+      sum_ += share;
+      add_scaled(output(), share * dropout_factor(head, i, score.key), head.values({score.key, score.key + 1}));
+    });
+    for (Wide& x : output_) x = sees_a_key_ ? x / sum_ : 0;
+  }
+
+  bool sees_a_key() const { return sees_a_key_; }
+  Wide maximum() const { return maximum_; }
+  Wide sum() const { return sum_; }
+  Wide weight(Wide score) const { return flushed(power(score) / sum_); }
+  Matrix output() const { return row_major(output_.data(), 1, static_cast<Index>(output_.size()), 0); }
+
+ private:
+  Wide flushed(Wide x) const { return x < smallest_ ? 0 : x; }
+  Wide power(Wide score) const { return flushed(std::exp(score - maximum_)); }
+
+  bool sees_a_key_ = false;
+  Wide smallest_, maximum_, sum_;
+  std::vector<Wide> output_;
+};
+
+}  // namespace
+
+void careful_forward(const Head& head, Index i) {
+  const Row row(head, i);
+  for (Index c = 0; c < head.output.cols; ++c) write(head.output, i, c, read(row.output(), 0, c));
+  if (head.maximum.given()) {
+    constexpr Wide kLargest = std::numeric_limits<double>::max();
+    write(head.maximum, i, 0, row.sum() == 0 ? kHidden : std::clamp(row.maximum(), -kLargest, kLargest));
+    write(head.sum, i, 0, row.sum());
+  }
+  if (!head.weights.given()) return;
+  fill_zero(row_of(head.weights, i));
+  for_visible_keys(head, i, head.valid_keys, [&](const Score& score) {
+    write(head.weights, i, score.key, row.weight(score.value) * dropout_factor(head, i, score.key));
+  });
+}
+
+void careful_backward(const Head& head, const HeadGradients& gradients, Index i, Range keys) {
+  const Row row(head, i);
+  if (!row.sees_a_key()) return;
+  const Matrix d_output = row_of(gradients.d_output, i);
+  const Wide mean = dot(d_output, row.output());
+  if (gradients.sink_terms.given()) write(gradients.sink_terms, i, 0, -row.weight(head.sink) * mean);
+
+  for_visible_keys(head, i, keys, [&](const Score& score) {
+    const Index j = score.key;
+    const Wide weight = row.weight(score.value);
+    const Wide factor = dropout_factor(head, i, j);
+    const Wide d_score = weight * (factor * dot(d_output, head.values({j, j + 1})) - mean);
+    add_scaled(row_of(gradients.values, j), weight * factor, d_output);
+    add_scaled(row_of(gradients.queries, i), d_score * score.slope, head.keys({j, j + 1}));
+    add_scaled(row_of(gradients.keys, j), d_score * score.slope, row_of(head.queries, i));
+    if (gradients.bias.given()) write(gradients.bias, i, j, read(gradients.bias, i, j) + d_score);
+  });
+}
+
+void score_terms(const Inputs& inputs, const Options& options, const Tensor& terms) {
+  Problem problem = make_problem(inputs, options);
+  if (options.dropout > 0 || options.score_function) {
+    refuse("dropout and score_function need float, double or a 16-bit type");
+  }
+  problem.outputs.weights = split_heads("terms", terms, problem.heads);
+  std::fill_n(static_cast<Wide*>(terms.data), element_count(terms), kHidden);
+  for (Index task = 0; task < problem.sequences * problem.heads; ++task) {
+    const Head head = head_of(problem, task / problem.heads, task % problem.heads);
+    for (Index i = 0; i < head.weights.rows; ++i) {
+      for (Index j = 0; j < head.weights.cols; ++j) write(head.weights, i, j, added_term(head, i, j));
+    }
+  }
+}
+
+}  // namespace heed::detail

@@ -1,0 +1,46 @@
+#pragma once
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#else
+#include <cfenv>
+#endif
+
+namespace heed::detail {
+
+// Round to nearest, subnormals kept and no traps, while it lives. Results then depend neither on the caller's modes nor
+// on which thread runs a task, and the infinities that the kernels use on purpose raise nothing.
+class DefaultFloatModes {
+ public:
+  DefaultFloatModes(const DefaultFloatModes&) = delete;
+  DefaultFloatModes& operator=(const DefaultFloatModes&) = delete;
+
+#ifdef __x86_64__
+  // <cfenv> would do, but takes longer than a small call. long double obeys the x87 control word.
+  DefaultFloatModes() : vector_modes_(_mm_getcsr()) {
+    __asm__ volatile("fnstcw %0" : "=m"(x87_modes_));
+    if (x87_modes_ != kX87Default) __asm__ volatile("fldcw %0" : : "m"(kX87Default));
+    if ((vector_modes_ & ~_MM_EXCEPT_MASK) != _MM_MASK_MASK) _mm_setcsr(_MM_MASK_MASK);
+  }
+  ~DefaultFloatModes() {
+    if (x87_modes_ != kX87Default) __asm__ volatile("fnclex; fldcw %0" : : "m"(x87_modes_));
+    _mm_setcsr(vector_modes_);
+  }
+
+ private:
+  static constexpr unsigned short kX87Default = 0x37f;
+  unsigned vector_modes_;
+  unsigned short x87_modes_ = 0;
+#else
+  DefaultFloatModes() {
+    std::fegetenv(&modes_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  ~DefaultFloatModes() { std::fesetenv(&modes_); }
+
+ private:
+  std::fenv_t modes_{};
+#endif
+};
+
+}  // namespace heed::detail

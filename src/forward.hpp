@@ -1,0 +1,20 @@
+#pragma once
+
+#include "problem.hpp"
+
+namespace heed::detail {
+
+// The forms of the forward pass. Each is right for every problem, which lets tests send any case through all of them.
+enum class Path { formula, tiles, decode };
+
+// The fastest for this problem's shape.
+Path path_for(const Problem& problem);
+
+// Checks the outputs, and makes them the problem's.
+void set_outputs(Problem& problem, const Outputs& outputs);
+
+void run_forward(const Problem& problem, Path path);
+
+void attend(const Inputs& inputs, const Options& options, const Outputs& outputs, Path path);
+
+}  // namespace heed::detail

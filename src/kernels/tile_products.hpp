@@ -1,0 +1,22 @@
+// Products with lanes along a block of queries, for the tiled forward and backward kernels.
+#pragma once
+
+#include "kernels/product.hpp"
+#include "kernels/sight.hpp"
+
+namespace heed::detail::HEED_ISA {
+
+// c = a·b, or c = c * keep + a·b. `a` is packed in T; b and c have one line of kBlockQueries for each row.
+template <class T>
+HEED_INLINE void multiply_block(const Matrix& a, const T* b, T* c, Index queries, bool add = false,
+                                const T* keep = nullptr) {
+  multiply(Product<T>{a.rows, divide_up(queries, kLanes<T>), a.cols, static_cast<const T*>(a.data), a.row_step,
+                      a.col_step, b, kBlockQueries<T>, c, kBlockQueries<T>, add, keep});
+}
+
+// The rows of a packed tile that belong to these keys.
+HEED_INLINE Matrix rows_for(const Matrix& packed, Range tile, Range keys) {
+  return packed.row_block({keys.begin - tile.begin, keys.end - tile.begin});
+}
+
+}  // namespace heed::detail::HEED_ISA
