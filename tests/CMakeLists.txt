@@ -1,0 +1,26 @@
+add_library(heed_test_main STATIC support/main.cpp)
+target_compile_options(heed_test_main PRIVATE -O0)
+target_link_libraries(heed_test_main PUBLIC doctest::doctest)
+target_compile_definitions(heed_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+
+# Cases, buffers and the reference loop. Tests may use the library's internal headers.
+add_library(heed_test_support STATIC support/case.cpp support/random_case.cpp support/reference.cpp)
+target_link_libraries(heed_test_support PUBLIC heed::heed)
+target_include_directories(heed_test_support PUBLIC ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_features(heed_test_support PUBLIC cxx_std_20)
+target_compile_options(heed_test_support PRIVATE $<$<CONFIG:Release>:-O1>)
+heed_warnings(heed_test_support)
+
+# A doctest program that runs once for each instruction set. One that the processor lacks falls back to the next.
+function(heed_add_test name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE heed_test_main heed_test_support)
+  target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)  # the library does the work; this halves the build
+  heed_warnings(${name})
+  foreach(isa IN LISTS HEED_INSTRUCTION_SETS)
+    add_test(NAME ${name}.${isa} COMMAND ${name})
+    set_tests_properties(${name}.${isa} PROPERTIES ENVIRONMENT HEED_ISA=${isa})
+  endforeach()
+endfunction()
+
+heed_add_test(test_kernels random_cases_test.cpp)

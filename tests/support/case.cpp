@@ -1,0 +1,168 @@
+#include "support/case.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <stdexcept>
+
+#include "tensors.hpp"
+
+namespace heed::test {
+namespace {
+
+using detail::Tensor;
+
+// An array in memory of its own. The gaps hold a pattern that is NaN in every type.
+class Buffer {
+ public:
+  Buffer(const Array& array, Type type, Layout layout) : shape_(array.shape) {
+    if (!array.given()) return;
+    const Index heads = shape_[1], n = shape_[2], d = shape_[3];
+    const Axes strides = layout == Layout::row_major      ? Axes{heads * n * d, n * d, d, 1}
+                         : layout == Layout::column_major ? Axes{heads * n * d, n * d, 1, n}
+                         : layout == Layout::heads_side_by_side
+                             ? Axes{n * heads * d, d, heads * d, 1}
+                             : Axes{heads * n * (2 * d + 1), n * (2 * d + 1), -2 * d - 1, 2};
+    const Index size = detail::bytes_of(type);
+    bytes_.assign(static_cast<std::size_t>(std::max<Index>(1, shape_[0] * strides[0]) * size), 0xff);
+    tensor = detail::dense_tensor(
+        type, bytes_.data() + (strides[2] < 0 && !array.numbers.empty() ? (1 - n) * strides[2] * size : 0), shape_);
+    for (int axis = 0; axis < 4; ++axis) tensor.strides[axis] = strides[axis];
+    array.each([&](Index b, Index h, Index i, Index j) {
+      if (type == Type::boolean) *static_cast<bool*>(matrix_of(tensor, b, h).at(i, j)) = array(b, h, i, j) != 0;
+      if (type != Type::boolean) write(matrix_of(tensor, b, h), i, j, array(b, h, i, j));
+    });
+  }
+
+  // Reads the array out, and checks that the gaps are as they were.
+  Array take() {
+    Array array(shape_);
+    array.fill([&](Index b, Index h, Index i, Index j) {
+      const long double x = read(matrix_of(tensor, b, h), i, j);
+      std::memset(matrix_of(tensor, b, h).at(i, j), 0xff, static_cast<std::size_t>(detail::bytes_of(tensor.type)));
+      return x;
+    });
+    if (std::any_of(bytes_.begin(), bytes_.end(), [](unsigned char byte) { return byte != 0xff; })) {
+      throw std::logic_error("the library wrote between an output's elements");
+    }
+    return array;
+  }
+
+  template <class T>
+  View<T> view() const {
+    const Index* steps = tensor.strides;
+    return {static_cast<T*>(tensor.data), shape_, {steps[0], steps[1], steps[2], steps[3]}};
+  }
+
+  Tensor tensor;
+
+ private:
+  Axes shape_;
+  std::vector<unsigned char> bytes_;
+};
+
+constexpr long double kUnwritten = 777;
+
+struct Call {
+  explicit Call(const Case& c)
+      : queries(c.queries, c.query_type(), c.query_layout),
+        keys(c.keys, c.type, c.key_layout),
+        values(c.values, c.type, c.value_layout),
+        mask(c.mask, Type::boolean, c.score_layout),
+        bias(c.bias, c.score_type(), c.score_layout),
+        output(Array(c.rows_of(c.values.shape[3]), kUnwritten), c.query_type(), c.output_layout),
+        maximum(Array(c.rows_of(1), kUnwritten), Type::float64, c.output_layout),
+        sum(Array(c.rows_of(1), kUnwritten), Type::float64, c.output_layout),
+        options(c.options) {
+    if (c.mask.given()) options.mask = mask.view<bool>();
+    if (c.bias.given() && c.type == Type::float64) options.bias = bias.view<double>();
+    if (c.bias.given() && c.type != Type::float64) options.bias = bias.view<float>();
+  }
+
+  detail::Inputs inputs() const { return {queries.tensor, keys.tensor, values.tensor}; }
+  detail::Outputs state() const { return {output.tensor, maximum.tensor, sum.tensor}; }
+
+  Buffer queries, keys, values, mask, bias, output, maximum, sum;
+  Options options;
+};
+
+}  // namespace
+
+Array rounded(const Array& array, Type type) { return Buffer(array, type, Layout::row_major).take(); }
+
+void Case::round_inputs() {
+  queries = rounded(queries, query_type());
+  keys = rounded(keys, type);
+  values = rounded(values, type);
+  bias = rounded(bias, score_type());
+}
+
+Case normal_case(Type type, Index n, Index m, Index d, Index v, std::uint64_t seed) {
+  Random random(seed);
+  Case c;
+  c.type = type;
+  c.queries = random.normals({1, 1, n, d});
+  c.keys = random.normals({1, 1, m, d});
+  c.values = random.normals({1, 1, m, v});
+  c.round_inputs();
+  return c;
+}
+
+Case even_case(Type type, Index n, Index m, const std::function<double(Index)>& value) {
+  Case c;
+  c.type = type;
+  c.queries = Array({1, 1, n, 1});
+  c.keys = Array({1, 1, m, 1});
+  c.values = Array({1, 1, m, 1}).fill([&](Index, Index, Index j, Index) { return value(j); });
+  c.round_inputs();
+  return c;
+}
+
+Forward run_forward(const Case& c, Path path) {
+  Call call(c);
+  attend(call.inputs(), call.options, call.state(), path);
+  return {call.output.take(), call.maximum.take(), call.sum.take()};
+}
+
+Array run_weights(const Case& c, Path path) {
+  const Call call(c);
+  Buffer weights(Array(c.rows_of(c.keys.shape[2]), kUnwritten), c.query_type(), c.output_layout);
+  attend({call.queries.tensor, call.keys.tensor}, call.options, {{}, {}, {}, weights.tensor}, path);
+  return weights.take();
+}
+
+Backward run_backward(const Case& c, const Array& d_output, bool with_saved_state) {
+  const Call call(c);
+  if (with_saved_state) attend(call.inputs(), call.options, call.state());
+  const auto like = [&](Axes shape, Layout layout) { return Buffer(Array(shape, kUnwritten), c.type, layout); };
+  Buffer queries = like(c.queries.shape, c.output_layout), keys = like(c.keys.shape, c.value_layout);
+  Buffer values = like(c.values.shape, c.key_layout), bias = like(c.bias.shape, c.score_layout);
+  Buffer sinks = like({1, c.options.sinks.size(), 1, 1}, c.output_layout);
+  differentiate(Buffer(d_output, c.type, c.query_layout).tensor, call.inputs(), call.options,
+                with_saved_state ? call.state() : detail::Outputs{},
+                {queries.tensor, keys.tensor, values.tensor, bias.tensor, sinks.tensor});
+  return {queries.take(), keys.take(), values.take(), bias.take(), sinks.take()};
+}
+
+double largest_number(Type type) {
+  if (type == Type::float16) return 65504;
+  if (type == Type::bfloat16) return 0x1.fep127;
+  return type == Type::float32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+}
+
+double tolerance(Type output_type) {
+  if (output_type == Type::float64) return 1e-14;
+  return 2e-6 + (output_type == Type::float16 ? 0x1p-11 : 0) + (output_type == Type::bfloat16 ? 0x1p-8 : 0);
+}
+
+std::string describe(Type type, Path path) {
+  constexpr const char* kPathNames[] = {"formula", "tiles", "decode"};
+  return std::string(detail::name_of(type)) + " on " + kPathNames[static_cast<int>(path)];
+}
+
+void for_each_kernel(const std::function<void(Type, Path)>& check) {
+  for (const Type type : kTypes) {
+    for (const Path path : kPaths) check(type, path);
+  }
+}
+
+}  // namespace heed::test

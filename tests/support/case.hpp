@@ -1,0 +1,70 @@
+// A problem in long double, and the means to run it in any type and memory layout, through any kernel.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "forward.hpp"
+#include "heed/options.hpp"
+#include "support/array.hpp"
+
+namespace heed::test {
+
+using detail::Path;
+using detail::Type;
+
+inline constexpr Path kPaths[] = {Path::formula, Path::tiles, Path::decode};
+inline constexpr Type kTypes[] = {Type::float32, Type::float64, Type::float16, Type::bfloat16};
+
+enum class Layout { row_major, column_major, heads_side_by_side, gaps_and_reversed };
+
+using PlainFunction = std::function<long double(long double score, Index batch, Index head, Index query, Index key)>;
+
+struct Case {
+  Type type = Type::float32;
+  bool float_queries = false;  // against 16-bit keys and values
+  Array queries, keys, values;
+  Array mask, bias;  // optional; they stand in for those of the options
+  Options options;
+  PlainFunction function, derivative;  // options.score_function, for the reference loop
+  Layout query_layout = Layout::row_major, key_layout = Layout::row_major, value_layout = Layout::row_major;
+  Layout score_layout = Layout::row_major, output_layout = Layout::row_major;
+
+  Type query_type() const { return float_queries ? Type::float32 : type; }
+  Type score_type() const { return type == Type::float64 ? type : Type::float32; }
+  Axes rows_of(Index width) const { return {queries.shape[0], queries.shape[1], queries.shape[2], width}; }
+
+  // Makes every number one that its type can hold.
+  void round_inputs();
+};
+
+// One head with unit-normal entries.
+Case normal_case(Type type, Index n, Index m, Index d, Index v, std::uint64_t seed = 1);
+
+// One head with zero queries and keys, so that all visible keys weigh the same. value(j) is the value of key j.
+Case even_case(Type type, Index n, Index m, const std::function<double(Index)>& value);
+
+struct Forward {
+  Array output, maximum, sum;
+};
+struct Backward {
+  Array queries, keys, values, bias, sinks;
+};
+
+// These throw if the library writes outside an output.
+Forward run_forward(const Case& c, Path path);
+Array run_weights(const Case& c, Path path);
+Backward run_backward(const Case& c, const Array& d_output, bool with_saved_state);
+
+Array rounded(const Array& array, Type type);
+double largest_number(Type type);
+
+// Promise 5's share of the largest |V|, plus the rounding of a 16-bit output.
+double tolerance(Type output_type);
+
+std::string describe(Type type, Path path);
+
+// Calls check(type, path) for every pair.
+void for_each_kernel(const std::function<void(Type, Path)>& check);
+
+}  // namespace heed::test

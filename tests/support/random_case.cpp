@@ -1,0 +1,188 @@
+#include "support/random_case.hpp"
+
+#include <algorithm>
+#include <sstream>
+
+#include "support/reference.hpp"
+
+namespace heed::test {
+namespace {
+
+Index edge_size(Random& random, Index most) {
+  const Index near_edge =
+      random.one_of<Index>({2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192}) + random.between(-1, 1);
+  return near_edge <= most && random.chance(0.7) ? near_edge : random.between(1, most);
+}
+
+std::vector<Index> random_starts(Random& random, Index sequences, Index rows) {
+  std::vector<Index> starts{0, rows};
+  for (Index s = 1; s < sequences; ++s) starts.push_back(random.between(0, rows));
+  std::sort(starts.begin(), starts.end());
+  return starts;
+}
+
+std::vector<Index> random_lengths(Random& random, Index sequences, const std::vector<Index>& starts, Index rows) {
+  std::vector<Index> lengths;
+  for (std::size_t s = 0; s < static_cast<std::size_t>(sequences); ++s) {
+    lengths.push_back(random.between(0, starts.empty() ? rows : starts[s + 1] - starts[s]));
+  }
+  return lengths;
+}
+
+void choose_sequences(Case& c, Random& random) {
+  Options& o = c.options;
+  const Index n = c.queries.shape[2], m = c.keys.shape[2];
+  Index sequences = c.queries.shape[0];
+  if (sequences == 1 && random.chance(0.2)) {
+    sequences = random.between(1, 4);
+    o.query_starts = random_starts(random, sequences, n);
+    o.key_starts = random_starts(random, sequences, m);
+  }
+  if (random.chance(0.25)) o.key_lengths = random_lengths(random, sequences, o.key_starts, m);
+  if (random.chance(0.15)) o.query_lengths = random_lengths(random, sequences, o.query_starts, n);
+
+  o.causal = random.chance(0.35);
+  if (random.chance(0.25)) o.window_left = random.between(0, m);
+  if (random.chance(0.2)) o.window_right = random.between(0, m);
+  o.query_offset = random.between(-n / 2, m);
+  if (random.chance(0.5)) o.query_offset = at_end;
+}
+
+// 1 for visible: scattered, or with a band of keys hidden from everybody.
+Array random_pattern(const Case& c, Random& random) {
+  const Axes full = c.rows_of(c.keys.shape[2]);
+  const auto size = [&](int axis, double broadcast) { return random.chance(broadcast) ? 1 : full[axis]; };
+  const Axes shape{size(0, 0.5), size(1, 0.5), size(2, 0.3), size(3, 0.05)};
+  const double density = random.one_of({0.02, 0.5, 0.95, 1.0});
+  const Index band = random.between(-full[3], full[3]), width = random.between(0, full[3]);
+  return Array(shape).fill([&](Index, Index h, Index, Index j) {
+    return random.chance(density) && !(j + 40 * h >= band && j + 40 * h < band + width);
+  });
+}
+
+void choose_scores(Case& c, Random& random) {
+  Options& o = c.options;
+  const Index heads = c.queries.shape[1];
+  if (random.chance(0.3)) o.scale = random.one_of({0.0, -1.0, 0.5, 1.5}) / std::sqrt(c.queries.shape[3]);
+  if (random.chance(0.2)) o.softcap = random.one_of({0.5, 3.0, 50.0, 1e6});
+  if (random.chance(0.3)) c.mask = random_pattern(c, random);
+  if (random.chance(0.3)) {
+    c.bias = random_pattern(c, random);
+    for (long double& x : c.bias.numbers) x = x != 0 ? random.normal() : -kInf;
+  }
+  for (Index h = random.chance(0.2) ? 0 : heads; h < heads; ++h) o.alibi_slopes.push_back(random.uniform() / 32);
+  for (Index h = random.chance(0.2) ? 0 : heads; h < heads; ++h) o.sinks.push_back(h == 1 ? -kInf : random.normal());
+  if (random.chance(0.15)) {
+    o.dropout = random.one_of({0.1, 0.5});
+    o.dropout_seed = random.between(-1000, 1000);
+  }
+  if (random.chance(0.15)) {
+    const auto function = [](auto score, Index b, Index h, Index i, Index j) {
+      using T = decltype(score);
+      return (i + 2 * j) % 11 == 0 ? static_cast<T>(-kInf)
+                                   : std::sin(score) + static_cast<T>((b + 2 * h + 3 * i + j) % 5) / 4;
+    };
+    const auto derivative = [](auto score, Index, Index, Index, Index) { return std::cos(score); };
+    o.score_function = {function, derivative};
+    c.function = function;
+    c.derivative = derivative;
+  }
+}
+
+void compare(std::ostringstream& report, const std::string& what, const Array& found, const Array& wanted,
+             double allowed) {
+  const double error = distance(found, wanted);
+  if (!(error <= allowed)) report << what << " is off by " << error << ", more than " << allowed << ". ";
+}
+
+}  // namespace
+
+Case random_case(Random& random, Type type, Index most_tokens) {
+  Case c;
+  c.type = type;
+  c.float_queries = type != Type::float64 && random.chance(0.3);
+  const Index batch = random.one_of({1, 1, 2}), kv_heads = random.one_of({1, 1, 2}),
+              group = random.one_of({1, 1, 2, 3});
+  const Index n = random.chance(0.02) ? 0 : edge_size(random, random.chance(0.4) ? 9 : most_tokens);
+  const Index m = random.chance(0.02) ? 0 : edge_size(random, most_tokens);
+  const Index d = edge_size(random, most_tokens / 3), v = edge_size(random, most_tokens / 3);
+  c.queries = random.normals({batch, kv_heads * group, n, d});
+  c.keys = random.normals({batch, kv_heads, m, d});
+  c.values = random.normals({batch, kv_heads, m, v});
+  for (Layout* layout : {&c.query_layout, &c.key_layout, &c.value_layout, &c.score_layout, &c.output_layout}) {
+    *layout = static_cast<Layout>(random.between(0, 3));
+  }
+  choose_sequences(c, random);
+  choose_scores(c, random);
+  c.round_inputs();
+  return c;
+}
+
+void poison_what_is_hidden(Case& c, Random& random) {
+  Case undropped = c;
+  undropped.options.dropout = 0;
+  const Array weights = reference(undropped).weights;
+  Array key_seen({c.keys.shape[0], c.keys.shape[1], c.keys.shape[2], 1}), query_sees(c.rows_of(1));
+  weights.each([&](Index b, Index h, Index i, Index j) {
+    key_seen(b, h * c.keys.shape[1] / c.queries.shape[1], j, 0) += weights(b, h, i, j);
+    query_sees(b, h, i, 0) += weights(b, h, i, j);
+  });
+  const auto poison = [&](Array& array, const Array& used) {
+    array.fill([&](Index b, Index h, Index i, Index j) {
+      const bool spared = used(b, h, i, 0) != 0 || random.chance(0.5);
+      return spared ? array(b, h, i, j) : random.one_of({kNaN, kInf, -kInf, largest_number(c.type)});
+    });
+  };
+  poison(c.keys, key_seen);
+  poison(c.values, key_seen);
+  poison(c.queries, query_sees);
+}
+
+std::string forward_disagreement(const Case& c) {
+  const Reference wanted = reference(c);
+  const double relative = tolerance(c.query_type()) / (1 - c.options.dropout);
+  double largest_value = 0;
+  wanted.weights.each([&](Index b, Index h, Index i, Index j) {
+    for (Index f = 0; wanted.weights(b, h, i, j) != 0 && f < c.values.shape[3]; ++f) {
+      const auto value = static_cast<double>(c.values(b, h * c.keys.shape[1] / c.queries.shape[1], j, f));
+      largest_value = std::max(largest_value, std::abs(value));
+    }
+  });
+  // A score's rounding grows with its size, and enters the maximum and the sum undamped.
+  const double score_error = tolerance(c.score_type()) * (1 + wanted.forward.maximum.largest());
+  std::ostringstream report;
+  for (const Path path : kPaths) {
+    const std::string where = describe(c.type, path) + ": ";
+    const Forward found = run_forward(c, path);
+    compare(report, where + "output", found.output, wanted.forward.output, relative * largest_value);
+    compare(report, where + "maximum", found.maximum, wanted.forward.maximum, score_error);
+    compare(report, where + "sum", found.sum, wanted.forward.sum, score_error * wanted.forward.sum.largest());
+    if (path == Path::decode) continue;  // it leaves weights to the tiles
+    const Array weights = run_weights(c, path);
+    compare(report, where + "weights", weights, wanted.weights, relative);
+    for (std::size_t i = 0; i < weights.numbers.size(); ++i) {
+      if (wanted.weights.numbers[i] == 0 && weights.numbers[i] != 0) return where + "a hidden key has weight";
+    }
+  }
+  return report.str();
+}
+
+std::string backward_disagreement(const Case& c, Random& random) {
+  const Array d_output = rounded(random.normals(c.rows_of(c.values.shape[3])), c.type);
+  const Backward wanted = reference(c, d_output).backward;
+  const Backward found = run_backward(c, d_output, random.chance(0.5));
+  // A gradient is a sum over tokens of differences of sums over features, and may cancel to nothing.
+  const auto terms = static_cast<double>(c.queries.shape[1] * c.queries.shape[2] * c.values.shape[3]);
+  const auto allowed = [&](const Array& a) {
+    return tolerance(c.type) * (a.largest() + std::sqrt(terms)) / (1 - c.options.dropout);
+  };
+  std::ostringstream report;
+  compare(report, "queries", found.queries, wanted.queries, allowed(wanted.queries));
+  compare(report, "keys", found.keys, wanted.keys, allowed(wanted.keys));
+  compare(report, "values", found.values, wanted.values, allowed(wanted.values));
+  compare(report, "bias", found.bias, wanted.bias, allowed(wanted.bias));
+  compare(report, "sinks", found.sinks, wanted.sinks, allowed(wanted.sinks));
+  return report.str();
+}
+
+}  // namespace heed::test

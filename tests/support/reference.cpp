@@ -1,0 +1,137 @@
+#include "support/reference.hpp"
+
+#include <algorithm>
+
+namespace heed::test {
+namespace {
+
+using Real = long double;
+
+template <class T>
+T entry(const std::vector<T>& list, Index index, T otherwise) {
+  return list.empty() ? otherwise : list[static_cast<std::size_t>(index)];
+}
+
+Array dropout_factors(const Case& c) {
+  if (c.options.dropout == 0) return Array({1, 1, 1, 1}, 1);
+  Case even;
+  even.queries = Array(c.queries.shape);
+  even.keys = Array(c.keys.shape);
+  even.options.query_starts = c.options.query_starts;
+  even.options.key_starts = c.options.key_starts;
+  even.options.dropout = c.options.dropout;
+  even.options.dropout_seed = c.options.dropout_seed;
+  Array factors = run_weights(even, Path::tiles);
+  for (Real& x : factors.numbers) x = x == 0 ? 0 : 1 / (1 - Real{c.options.dropout});
+  return factors;
+}
+
+// One query: number i of `sequence`, which is row `row` of batch entry b.
+struct Query {
+  Index sequence, b, h, kv, i, row;
+  Index first_key, key_count;
+  Real position;
+};
+
+struct Pair {
+  Index column;
+  Real score, slope;
+};
+
+std::vector<Pair> visible_pairs(const Case& c, const Query& q) {
+  const Options& o = c.options;
+  const Index d = c.queries.shape[3];
+  const Real scale = o.scale ? Real{*o.scale} : 1 / std::sqrt(static_cast<Real>(d));
+  std::vector<Pair> pairs;
+  for (Index j = 0; j < q.key_count; ++j) {
+    const Index column = q.first_key + j;
+    const Real ahead = static_cast<Real>(j) - q.position;
+    const Real bias = c.bias.given() ? c.bias(q.b, q.h, q.row, column) : 0;
+    if ((o.causal && ahead > 0) || bias == -kInf || (c.mask.given() && c.mask(q.b, q.h, q.row, column) == 0)) continue;
+    if (o.window_right && ahead > static_cast<Real>(*o.window_right)) continue;
+    if (o.window_left && -ahead > static_cast<Real>(*o.window_left)) continue;
+
+    Real score = 0, slope = scale;
+    for (Index f = 0; f < d; ++f) score += c.queries(q.b, q.h, q.row, f) * c.keys(q.b, q.kv, column, f);
+    score *= scale;
+    if (o.softcap > 0) {
+      slope /= std::pow(std::cosh(score / o.softcap), 2);
+      score = o.softcap * std::tanh(score / o.softcap);
+    }
+    if (c.derivative) slope *= c.derivative(score, q.sequence, q.h, q.i, j);
+    if (c.function) score = c.function(score, q.sequence, q.h, q.i, j);
+    if (c.function && score == -kInf) continue;
+    pairs.push_back({column, score + bias - entry(o.alibi_slopes, q.h, 0.0) * std::abs(ahead), slope});
+  }
+  return pairs;
+}
+
+void attend_one(const Case& c, const Query& q, const Array& factors, const Array& d_output, Reference& r) {
+  const std::vector<Pair> pairs = visible_pairs(c, q);
+  const Real sink = entry(c.options.sinks, q.h, -kInf);
+  Real maximum = sink;
+  for (const Pair& pair : pairs) maximum = std::max(maximum, pair.score);
+  Real sum = sink == -kInf ? 0 : std::exp(sink - maximum);
+  for (const Pair& pair : pairs) sum += std::exp(pair.score - maximum);
+  r.forward.maximum(q.b, q.h, q.row, 0) = maximum;
+  r.forward.sum(q.b, q.h, q.row, 0) = sum;
+
+  const Index v = c.values.shape[3];
+  for (const Pair& pair : pairs) {
+    const Real weight = std::exp(pair.score - maximum) / sum * factors(q.b, q.h, q.row, pair.column);
+    r.weights(q.b, q.h, q.row, pair.column) = weight;
+    for (Index f = 0; f < v; ++f) r.forward.output(q.b, q.h, q.row, f) += weight * c.values(q.b, q.kv, pair.column, f);
+  }
+  if (!d_output.given() || pairs.empty()) return;
+
+  Backward& g = r.backward;
+  Real mean = 0;
+  for (Index f = 0; f < v; ++f) mean += d_output(q.b, q.h, q.row, f) * r.forward.output(q.b, q.h, q.row, f);
+  if (g.sinks.given()) g.sinks(0, q.h, 0, 0) -= std::exp(sink - maximum) / sum * mean;
+  for (const Pair& pair : pairs) {
+    const Real weight = r.weights(q.b, q.h, q.row, pair.column);
+    Real d_score = -std::exp(pair.score - maximum) / sum * mean;
+    for (Index f = 0; f < v; ++f) {
+      d_score += weight * d_output(q.b, q.h, q.row, f) * c.values(q.b, q.kv, pair.column, f);
+      g.values(q.b, q.kv, pair.column, f) += weight * d_output(q.b, q.h, q.row, f);
+    }
+    if (g.bias.given()) g.bias(q.b, q.h, q.row, pair.column) += d_score;
+    for (Index f = 0; f < c.keys.shape[3]; ++f) {
+      g.queries(q.b, q.h, q.row, f) += d_score * pair.slope * c.keys(q.b, q.kv, pair.column, f);
+      g.keys(q.b, q.kv, pair.column, f) += d_score * pair.slope * c.queries(q.b, q.h, q.row, f);
+    }
+  }
+}
+
+}  // namespace
+
+Reference reference(const Case& c, const Array& d_output) {
+  const Options& o = c.options;
+  Reference r{{Array(c.rows_of(c.values.shape[3])), Array(c.rows_of(1), -kInf), Array(c.rows_of(1))},
+              Array(c.rows_of(c.keys.shape[2])),
+              {}};
+  if (d_output.given()) {
+    r.backward = {Array(c.queries.shape), Array(c.keys.shape), Array(c.values.shape), Array(c.bias.shape),
+                  Array({1, o.sinks.size(), 1, 1})};
+  }
+  const Array factors = dropout_factors(c);
+  const bool packed = !o.query_starts.empty();
+  const std::vector<Index>& key_starts = o.key_starts.empty() ? o.query_starts : o.key_starts;
+  const Index sequences = packed ? static_cast<Index>(o.query_starts.size()) - 1 : c.queries.shape[0];
+  for (Index s = 0; s < sequences; ++s) {
+    const Index first_row = entry<Index>(o.query_starts, s, 0), first_key = entry<Index>(key_starts, s, 0);
+    const Index n = entry(o.query_lengths, s, entry(o.query_starts, s + 1, c.queries.shape[2]) - first_row);
+    const Index m = entry(o.key_lengths, s, entry(key_starts, s + 1, c.keys.shape[2]) - first_key);
+    const auto offset = static_cast<Real>(o.query_offset.is_at_end ? m - n : o.query_offset.value);
+    for (Index h = 0; h < c.queries.shape[1]; ++h) {
+      const Index kv = h * c.keys.shape[1] / c.queries.shape[1];
+      for (Index i = 0; i < n; ++i) {
+        const Query query{s, packed ? 0 : s, h, kv, i, first_row + i, first_key, m, static_cast<Real>(i) + offset};
+        attend_one(c, query, factors, d_output, r);
+      }
+    }
+  }
+  return r;
+}
+
+}  // namespace heed::test

@@ -1,0 +1,18 @@
+// Attention and its gradients as plain loops in long double, written from the manual and sharing no code with the
+// library.
+#pragma once
+
+#include "support/case.hpp"
+
+namespace heed::test {
+
+struct Reference {
+  Forward forward;
+  Array weights;
+  Backward backward;  // if d_output is given
+};
+
+// Which weights dropout spares is the one thing taken from the library: it is read off the weights of even scores.
+Reference reference(const Case& c, const Array& d_output = {});
+
+}  // namespace heed::test
