@@ -2,7 +2,6 @@
 cmake_minimum_required(VERSION 3.21)
 project(heed_bench LANGUAGES CXX)
 
-set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(Threads REQUIRED)
@@ -11,6 +10,7 @@ add_subdirectory(.. heed EXCLUDE_FROM_ALL)
 # Hidden symbols keep one module's Eigen code from standing in for another's.
 function(add_contender name)
   add_library(${name} MODULE native/job.cpp ${ARGN})
+  target_compile_features(${name} PRIVATE cxx_std_17)
   set_target_properties(${name} PROPERTIES PREFIX "" CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 endfunction()
 

@@ -38,7 +38,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--shape", type=shape, action="append", default=[], help=f"a row of your own: {shape.__doc__}")
     add("--peers", nargs="*", choices=PEERS, default=PEERS, help="default: all")
     add("--heed-only", dest="peers", action="store_const", const=(), help="no peers; starts at once")
-    add("--quick", action="store_true", help="a fifth of the time for each row")
+    add("--quick", action="store_true", help="about a quarter of the time for each row")
     add("--methods", action="store_true", help="also print which of a peer's methods won")
     add("--docs", action="store_true", help="refresh these groups' tables and charts in docs/")
     arguments = parser.parse_args()
@@ -67,9 +67,9 @@ def measure(group: Group, quick: bool) -> list[Result]:
     keep_freed_memory()
     if group.table == "memory":
         return [measure_memory(row) for row in group.rows]
-    effort = Effort(0.001, 0.02) if group.table == "sweep" else Effort(0.01, 0.5)
+    effort = Effort(0.001, 5, 0.02) if group.table == "sweep" else Effort(0.005, 10, 0.4)
     if quick:
-        effort = replace(effort, seconds=effort.seconds / 5)
+        effort = replace(effort, turns=3, seconds=effort.seconds / 4)
     return [measure_time(row, group.contenders, effort) for row in group.rows]
 
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from .native import Array
 
-MIN_TURNS = 4
 HOPELESS = 2  # times the fastest peer's time
 
 
@@ -42,7 +41,8 @@ def python_loop(function: Callable[[], object]) -> Callable[[int], float]:
 @dataclass(frozen=True)
 class Effort:
     turn_seconds: float  # a turn repeats the work for at least this long
-    seconds: float  # the row ends when heed has run for this long
+    turns: int  # the row ends after this many turns,
+    seconds: float  # once heed has run for this long
 
 
 def take_turns(contenders: Mapping[str, Sequence[Runner]], peers: Sequence[str], effort: Effort) -> dict[str, Runner]:
@@ -57,7 +57,7 @@ def take_turns(contenders: Mapping[str, Sequence[Runner]], peers: Sequence[str],
         for runner in itertools.chain(*active.values()):
             runner.take_turn(effort.turn_seconds)
         fastest = {name: min(runners, key=lambda runner: runner.best) for name, runners in contenders.items()}
-        if turn >= MIN_TURNS and heed.spent >= effort.seconds:
+        if turn >= effort.turns and heed.spent >= effort.seconds:
             break
         to_beat = min((fastest[name].best for name in peers if name in fastest), default=math.inf)
         for name, runners in active.items():
