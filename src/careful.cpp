@@ -15,6 +15,11 @@ namespace {
 using Wide = long double;  // its range holds any product of three doubles
 constexpr Wide kHidden = -std::numeric_limits<Wide>::infinity();
 
+Wide within_double(Wide x) {
+  constexpr Wide kLargest = std::numeric_limits<double>::max();
+  return std::clamp(x, -kLargest, kLargest);
+}
+
 Wide dot(const Matrix& a, const Matrix& b) {
   Wide sum = 0;
   for (Index c = 0; c < a.cols; ++c) sum += read(a, 0, c) * read(b, 0, c);
@@ -57,8 +62,7 @@ void for_visible_keys(const Head& head, Index i, Range keys, Visit visit) {
       score.slope *= 1 - squashed * squashed;
     }
     if (scoring.function != nullptr) {
-      constexpr Wide kLargest = std::numeric_limits<double>::max();
-      auto value = static_cast<double>(std::clamp(score.value, -kLargest, kLargest));
+      auto value = static_cast<double>(within_double(score.value));
       double slope = 1;
       scoring.function->apply(ScoreBlock<double>{&value, &slope, 1, head.sequence, head.index, i, 1, j, 1});
       if (value == kHidden) continue;
@@ -92,7 +96,10 @@ class Row {
       sum_ += share;
       add_scaled(output(), share * dropout_factor(head, i, score.key), head.values({score.key, score.key + 1}));
     });
-    for (Wide& x : output_) x = sees_a_key_ ? x / sum_ : 0;
+    for (Wide& x : output_) {
+      x = sees_a_key_ ? x / sum_ : 0;
+      if (std::isfinite(x) && head.scoring->dropout == 0) x = within_double(x);  // a mean overflows by rounding alone
+    }
   }
 
   bool sees_a_key() const { return sees_a_key_; }
@@ -116,8 +123,7 @@ void careful_forward(const Head& head, Index i) {
   const Row row(head, i);
   for (Index c = 0; c < head.output.cols; ++c) write(head.output, i, c, read(row.output(), 0, c));
   if (head.maximum.given()) {
-    constexpr Wide kLargest = std::numeric_limits<double>::max();
-    write(head.maximum, i, 0, row.sum() == 0 ? kHidden : std::clamp(row.maximum(), -kLargest, kLargest));
+    write(head.maximum, i, 0, row.sum() == 0 ? kHidden : within_double(row.maximum()));
     write(head.sum, i, 0, row.sum());
   }
   if (!head.weights.given()) return;

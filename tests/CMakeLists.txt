@@ -15,7 +15,7 @@ heed_warnings(heed_test_support)
 function(heed_add_test name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE heed_test_main heed_test_support)
-  target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)  # the library does the work; this halves the build
+  target_compile_options(${name} PRIVATE -O0)  # the library does the work, and optimising Eigen takes minutes
   heed_warnings(${name})
   foreach(isa IN LISTS HEED_INSTRUCTION_SETS)
     add_test(NAME ${name}.${isa} COMMAND ${name})
@@ -23,4 +23,14 @@ function(heed_add_test name)
   endforeach()
 endfunction()
 
-heed_add_test(test_kernels random_cases_test.cpp)
+heed_add_test(test_kernels gradients_test.cpp numerics_test.cpp random_cases_test.cpp reported_faults_test.cpp)
+heed_add_test(test_api any_scalar_test.cpp eigen_api_test.cpp errors_test.cpp kv_cache_test.cpp vectors_test.cpp)
+heed_add_test(test_threads threads_test.cpp)
+heed_add_test(test_memory memory_test.cpp)
+
+foreach(isa IN LISTS HEED_INSTRUCTION_SETS)
+  if(NOT isa STREQUAL "baseline")
+    add_test(NAME symbols.${isa} COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DISA=${isa}
+             "-DOBJECTS=$<JOIN:$<TARGET_OBJECTS:heed_kernels_${isa}>,|>" -P ${CMAKE_CURRENT_SOURCE_DIR}/audit_symbols.cmake)
+  endif()
+endforeach()

@@ -15,9 +15,10 @@ using Matrix = Eigen::Matrix<Scalar, Eigen::Dynamic, Eigen::Dynamic, Eigen::ColM
 template <class Scalar>
 using Column = Eigen::Array<Scalar, Eigen::Dynamic, 1>;
 
-template <class Scalar>
+// Eigen's types are part of the name, so the linker keeps each instruction set's copy apart.
+template <class Scalar, class Weights = Matrix<Scalar>>
 struct Softmax {
-  Matrix<Scalar> weights;  // n × m: exp(score - maximum) / sum
+  Weights weights;         // n × m: exp(score - maximum) / sum
   Column<Scalar> maximum;  // n
   Column<Scalar> sum;      // n; zero where every score is -inf
 };
@@ -32,7 +33,8 @@ Softmax<Scalar> softmax(Matrix<Scalar> scores) {
   result.maximum = scores.rowwise().maxCoeff().array().max(Scalar(std::numeric_limits<Real>::lowest()));
   // Eigen's exp(-inf) is not 0 in every version, and subnormal results are slow: stop above them, and cut afterwards.
   auto powers = scores.array();
-  powers = (powers.colwise() - result.maximum).max(Scalar(std::log(smallest))).exp();
+  for (auto column : powers.colwise()) column = (column - result.maximum).max(Scalar(std::log(smallest)));
+  powers = powers.exp();
   result.sum = powers.rowwise().sum();
 
   const Column<Scalar> divisor = result.sum.max(Scalar(1));  // the largest visible score alone adds 1

@@ -159,10 +159,4 @@ std::string describe(Type type, Path path) {
   return std::string(detail::name_of(type)) + " on " + kPathNames[static_cast<int>(path)];
 }
 
-void for_each_kernel(const std::function<void(Type, Path)>& check) {
-  for (const Type type : kTypes) {
-    for (const Path path : kPaths) check(type, path);
-  }
-}
-
 }  // namespace heed::test

@@ -64,7 +64,4 @@ double tolerance(Type output_type);
 
 std::string describe(Type type, Path path);
 
-// Calls check(type, path) for every pair.
-void for_each_kernel(const std::function<void(Type, Path)>& check);
-
 }  // namespace heed::test

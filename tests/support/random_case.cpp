@@ -98,14 +98,18 @@ void compare(std::ostringstream& report, const std::string& what, const Array& f
 }  // namespace
 
 Case random_case(Random& random, Type type, Index most_tokens) {
+  const Index n = random.chance(0.02) ? 0 : edge_size(random, random.chance(0.4) ? 9 : most_tokens);
+  const Index m = random.chance(0.02) ? 0 : edge_size(random, most_tokens);
+  const Index d = edge_size(random, most_tokens / 3), v = edge_size(random, most_tokens / 3);
+  return random_case(random, type, n, m, d, v);
+}
+
+Case random_case(Random& random, Type type, Index n, Index m, Index d, Index v) {
   Case c;
   c.type = type;
   c.float_queries = type != Type::float64 && random.chance(0.3);
   const Index batch = random.one_of({1, 1, 2}), kv_heads = random.one_of({1, 1, 2}),
               group = random.one_of({1, 1, 2, 3});
-  const Index n = random.chance(0.02) ? 0 : edge_size(random, random.chance(0.4) ? 9 : most_tokens);
-  const Index m = random.chance(0.02) ? 0 : edge_size(random, most_tokens);
-  const Index d = edge_size(random, most_tokens / 3), v = edge_size(random, most_tokens / 3);
   c.queries = random.normals({batch, kv_heads * group, n, d});
   c.keys = random.normals({batch, kv_heads, m, d});
   c.values = random.normals({batch, kv_heads, m, v});
