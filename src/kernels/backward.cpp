@@ -64,6 +64,7 @@ class Backward {
     each_block([&](Range rows, Index first) { start(rows, first); });
     for_each_tile(keys, [&](Range tile) {
       bool packed = false;
+      plan_ahead(tile, next_tile(tile, keys));
       each_block([&](Range rows, Index first) {
         look(sight_, head_, rows, tile);
         if (sight_.keys.empty()) return;
@@ -82,6 +83,15 @@ class Backward {
     for (Index i = 0; i < panel_.size(); ++i) {
       if (is_troubled_[i]) careful_backward(head_, gradients_, panel_.begin + i, task_.keys);
     }
+  }
+
+  void plan_ahead(Range tile, Range next) {
+    lookahead_.clear();
+    lookahead_.add(gradients_.keys.row_block(tile));
+    lookahead_.add(gradients_.values.row_block(tile));
+    if (next.empty()) return lookahead_.add(gradients_.queries.row_block(panel_));
+    lookahead_.add(head_.keys(next));
+    lookahead_.add(head_.values(next));
   }
 
   void start(Range rows, Index first) {
@@ -149,9 +159,10 @@ class Backward {
     const ScoreTile<T> scores(head_, sight_, weights_, kBlock);
     const bool has_slopes = head_.scoring->softcap > 0 || head_.scoring->function != nullptr;
 
-    multiply_block(keys, query_columns_ + first * d_, weights_, queries);
+    multiply_block(keys, query_columns_ + first * d_, weights_, queries, lookahead_);
     scores.adjust(d_scores_, has_slopes ? slopes_ : nullptr);
-    multiply_block(rows_for(values_, tile, sight_.keys), d_output_columns_ + first * v_, d_scores_, queries);
+    multiply_block(rows_for(values_, tile, sight_.keys), d_output_columns_ + first * v_, d_scores_, queries,
+                   lookahead_);
     differentiate_softmax(scores, first);
     if (gradients_.bias.given()) unpack_adding(d_scores_, kBlock, scores.part_of(gradients_.bias), kUnboost);
     if (has_slopes) {
@@ -163,7 +174,7 @@ class Backward {
 
     const Index skipped = sight_.keys.begin - tile.begin;
     add_by_key(weights_, d_output_rows_ + first * value_step_, d_values_ + skipped * value_step_, value_step_);
-    multiply_block(keys.transposed(), d_scores_, d_queries_ + first * d_, queries, true);
+    multiply_block(keys.transposed(), d_scores_, d_queries_ + first * d_, queries, lookahead_, true);
     add_by_key(d_scores_, query_rows_ + first * key_step_, d_keys_ + skipped * key_step_, key_step_);
   }
 
@@ -194,9 +205,9 @@ class Backward {
   }
 
   // sums (keys × step) += tile (keys × queries) · rows (queries × step)
-  void add_by_key(const T* tile, const T* rows, T* sums, Index step) const {
+  void add_by_key(const T* tile, const T* rows, T* sums, Index step) {
     multiply(Product<T>{sight_.keys.size(), step / kLanes<T>, sight_.queries.size(), tile, kBlock, 1, rows, step, sums,
-                        step, true});
+                        step, true, nullptr, 0, &lookahead_});
   }
 
   const Problem& problem_;
@@ -207,6 +218,7 @@ class Backward {
   Range panel_;
   Matrix keys_, values_;  // the packed tile
   Sight sight_;
+  Lookahead lookahead_;
 
   T *weights_, *d_scores_, *slopes_;                   // kTileKeys × kBlock
   T *key_tile_, *d_keys_, *value_tile_, *d_values_;    // kTileKeys × step

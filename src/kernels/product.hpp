@@ -1,6 +1,7 @@
 // The micro-kernel: C = A·B with a strip of C held in registers. Edges, packing and threads live outside it.
 #pragma once
 
+#include "kernels/lookahead.hpp"
 #include "kernels/simd.hpp"
 
 namespace heed::detail::HEED_ISA {
@@ -20,6 +21,7 @@ struct Product {
   bool add = false;         // C += A·B
   const T* keep = nullptr;  // with `add`, one factor for each column: C = C * keep + A·B
   Index ahead = 0;          // when streaming, the element of B this far on is fetched into the cache
+  Lookahead* lookahead = nullptr;
 };
 
 inline constexpr int kWidestStrip = kRegisters == 32 ? 4 : 3;
@@ -52,16 +54,21 @@ __attribute__((noinline)) Index multiply_strips(const Product<T, Stored>& produc
       }
     }
 
-    T* const c = p.c + row * p.c_step + column;
-    if (p.add) {
-      HEED_UNROLL for (int v = 0; v < Vectors; ++v) {
-        const Vector<T> keep = p.keep != nullptr ? load(p.keep + column + v * kLanes<T>) : splat(T(1));
-        HEED_UNROLL for (int r = 0; r < Rows; ++r) sums[r * Vectors + v] +=
-            load(c + r * p.c_step + v * kLanes<T>) * keep;
+    T* c = p.c + row * p.c_step + column;
+    Vector<T> keep[Vectors];
+    HEED_UNROLL for (int v = 0; v < Vectors; ++v) keep[v] =
+        p.keep != nullptr ? load(p.keep + column + v * kLanes<T>) : splat(T(1));
+    const auto finish = [&](bool add) __attribute__((always_inline)) {
+      HEED_UNROLL for (int r = 0; r < Rows; ++r, c += p.c_step) {
+        __asm__("" : "+r"(c));  // one moving pointer; the compiler would keep an offset for every vector, in memory
+        HEED_UNROLL for (int v = 0; v < Vectors; ++v) {
+          store(c + v * kLanes<T>,
+                add ? sums[r * Vectors + v] + load(c + v * kLanes<T>) * keep[v] : sums[r * Vectors + v]);
+        }
       }
-    }
-    HEED_UNROLL for (int i = 0; i < Rows * Vectors; ++i)
-        store(c + i / Vectors * p.c_step + i % Vectors * kLanes<T>, sums[i]);
+    };
+    p.add ? finish(true) : finish(false);
+    if (p.lookahead != nullptr) p.lookahead->advance();
   }
   return row;
 }

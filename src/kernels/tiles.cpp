@@ -32,7 +32,7 @@ class Tiles {
 
   void run() {
     if (panel_.empty()) return;
-    each_block([&](const Block& block) { start(block); });
+
     Index tiles = 0;
     each_tile([&](const Block& block, Range tile) { accumulate(block, tile); },
               [&] {
@@ -56,20 +56,28 @@ class Tiles {
     T *recent, *settled;           // v × kBlock
   };
 
+  HEED_INLINE Block block_at(Index b) const {
+    const Range rows = panel_.piece(b, kBlock);
+    return {rows,
+            divide_up(rows.size(), kLanes<T>),
+            softmaxes_ + b * kBlockVectors,
+            queries_ + b * d_ * kBlock,
+            recent_ + b * v_ * kBlock,
+            settled_ + b * v_ * kBlock};
+  }
+
   template <class Visit>
   HEED_INLINE void each_block(Visit visit) {
-    for (Index b = 0; b * kBlock < panel_.size(); ++b) {
-      const Range rows = panel_.piece(b, kBlock);
-      visit(Block{rows, divide_up(rows.size(), kLanes<T>), softmaxes_ + b * kBlockVectors, queries_ + b * d_ * kBlock,
-                  recent_ + b * v_ * kBlock, settled_ + b * v_ * kBlock});
-    }
+    for (Index b = 0; b * kBlock < panel_.size(); ++b) visit(block_at(b));
   }
 
   // Calls visit(block, tile) with sight_ set and the raw scores computed, unless the block sees nothing of the tile.
   template <class Visit, class AfterTile>
   HEED_INLINE void each_tile(Visit visit, AfterTile after_tile) {
-    for_each_tile(head_.seen_by_any(panel_), [&](Range tile) {
+    const Range keys = head_.seen_by_any(panel_);
+    for_each_tile(keys, [&](Range tile) {
       bool packed = false;
+      plan_ahead(next_tile(tile, keys));
       each_block([&](const Block& block) {
         look(sight_, head_, block.rows, tile);
         if (sight_.keys.empty()) return;
@@ -78,17 +86,32 @@ class Tiles {
           values_ = pack_in_order(head_.values(tile), value_tile_);
           packed = true;
         }
-        multiply_block(rows_for(keys_, tile, sight_.keys), block.queries, scores_, block.rows.size());
+        start_through(block.rows.end);
+        multiply_block(rows_for(keys_, tile, sight_.keys), block.queries, scores_, block.rows.size(), lookahead_);
         visit(block, tile);
       });
       after_tile();
     });
   }
 
-  void start(const Block& block) {
-    pack(head_.queries.row_block(block.rows).transposed(), block.queries, kBlock, static_cast<T>(head_.scoring->scale));
-    set_zero(block.recent, v_ * kBlock);
-    for (Index w = 0; w < block.vectors; ++w) block.softmaxes[w].start(head_.sink, splat(T(1)));
+  void plan_ahead(Range next) {
+    lookahead_.clear();
+    for (Index row = started_ + kBlock; row < panel_.end; row += kBlock)
+      lookahead_.add(head_.queries.row_block(panel_.within({row, row + kBlock})));
+    if (next.empty()) return lookahead_.add(head_.output.row_block(panel_));
+    lookahead_.add(head_.keys(next));
+    lookahead_.add(head_.values(next));
+  }
+
+  // Blocks are started as late as possible, so that their queries have time to arrive.
+  void start_through(Index row) {
+    for (; started_ < row; started_ += kBlock) {
+      const Block block = block_at((started_ - panel_.begin) / kBlock);
+      pack(head_.queries.row_block(block.rows).transposed(), block.queries, kBlock,
+           static_cast<T>(head_.scoring->scale));
+      set_zero(block.recent, v_ * kBlock);
+      for (Index w = 0; w < block.vectors; ++w) block.softmaxes[w].start(head_.sink, splat(T(1)));
+    }
   }
 
   void accumulate(const Block& block, Range tile) {
@@ -110,11 +133,12 @@ class Tiles {
       block.softmaxes[w].weigh(column, keys, kBlock);
     }
     scores.drop();
-    multiply_block(rows_for(values_, tile, sight_.keys).transposed(), scores_, block.recent, block.rows.size(), true,
-                   keep);
+    multiply_block(rows_for(values_, tile, sight_.keys).transposed(), scores_, block.recent, block.rows.size(),
+                   lookahead_, true, keep);
   }
 
   void settle(bool first_time) {
+    start_through(panel_.end);
     each_block([&](const Block& block) {
       for (Index w = 0; w < block.vectors; ++w) {
         block.softmaxes[w].settle(block.recent + w * kLanes<T>, block.settled + w * kLanes<T>, v_, kBlock, first_time);
@@ -123,6 +147,7 @@ class Tiles {
   }
 
   void finish(const Block& block, bool has_settled) {
+    start_through(block.rows.end);
     for (Index w = 0; w < block.vectors; ++w) {
       RunningSoftmax<T>& softmax = block.softmaxes[w];
       if (has_settled) softmax.gather(block.recent + w * kLanes<T>, block.settled + w * kLanes<T>, v_, kBlock);
@@ -152,12 +177,14 @@ class Tiles {
 
   Head head_;
   Range panel_;
+  Index started_ = panel_.begin;  // the blocks before this row
   Index d_, v_;
   T *scores_, *spare_;  // kTileKeys × kBlock
   T *key_tile_, *value_tile_, *queries_, *recent_, *settled_;
   RunningSoftmax<T>* softmaxes_;
   Matrix keys_, values_;  // the packed tile
   Sight sight_;
+  Lookahead lookahead_;
 };
 
 }  // namespace
