@@ -33,3 +33,7 @@ target_compile_options(limits PRIVATE -march=native -ffp-contract=fast)
 find_package(dnnl CONFIG REQUIRED)
 add_contender(onednn native/onednn.cpp)
 target_link_libraries(onednn PRIVATE DNNL::dnnl)
+
+add_library(layer_shim MODULE native/layer_shim.cpp)
+set_target_properties(layer_shim PROPERTIES PREFIX "")
+target_link_libraries(layer_shim PRIVATE heed::heed)

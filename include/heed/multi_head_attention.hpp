@@ -1,0 +1,274 @@
+// A trainable attention layer, for float and double:
+//   output = attention(queries·Wqᵀ + bq, keys·Wkᵀ + bk, values·Wvᵀ + bv)·Woᵀ + bo
+// Rows are tokens. Self-attention passes one matrix three times; a batch is its sequences one below the other, with
+// Options::query_starts. Bad input throws std::invalid_argument, and const calls may run concurrently.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "heed/attention.hpp"
+#include "heed/detail/layer_operations.hpp"
+#include "heed/detail/layer_shape.hpp"
+
+namespace heed {
+
+template <class T = float>
+class MultiHeadAttention {
+  static_assert(std::is_same_v<T, float> || std::is_same_v<T, double>, "heed: a layer holds float or double");
+
+ public:
+  using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+  // y = x·weightᵀ + bias, laid out as in torch.nn.Linear.
+  struct Projection {
+    Matrix weight;                             // outputs × inputs
+    Eigen::Matrix<T, 1, Eigen::Dynamic> bias;  // one for each output, or empty
+  };
+
+  struct Parameters {
+    Projection query, key, value, output;
+
+    // For an optimiser's loop.
+    std::array<Projection*, 4> all() { return {&query, &key, &value, &output}; }
+    std::array<const Projection*, 4> all() const { return {&query, &key, &value, &output}; }
+  };
+
+  // A forward pass's output, and what backward() needs of it. A borrowed mask, bias or executor must outlive it.
+  class Saved {
+   public:
+    const Matrix& output() const { return output_; }
+
+   private:
+    friend MultiHeadAttention;
+    Matrix queries_, keys_, values_;  // the inputs
+    Matrix q_, k_, v_;                // and their projections
+    State<Matrix> attended_;
+    Matrix output_;
+    Options options_;
+  };
+
+  // Of the three inputs (add those that were one matrix), of the bias and sinks on request, and of the parameters.
+  struct Gradients : heed::Gradients<Matrix> {
+    Parameters parameters;
+  };
+
+  // Starts with random weights and zero biases.
+  explicit MultiHeadAttention(const LayerShape& shape, Index seed = 0) : shape_(detail::checked(shape)) {
+    for (const Role role : {kQuery, kKey, kValue, kOutput}) {
+      const Size size = size_of(role);
+      Projection& projection = *parameters_.all()[role];
+      projection.weight.resize(size.outputs, size.inputs);
+      projection.bias.setZero(shape_.biases ? size.outputs : 0);
+      detail::draw_weights(detail::tensor_of(projection.weight), seed, static_cast<int>(role));
+    }
+  }
+
+  const LayerShape& shape() const { return shape_; }  // with every field set
+  Parameters& parameters() { return parameters_; }
+  const Parameters& parameters() const { return parameters_; }
+
+  // Takes the state_dict of a torch.nn.MultiheadAttention, each tensor flattened. A failure changes nothing.
+  void load_pytorch(const std::map<std::string, std::vector<T>>& state_dict);
+
+  // queries: n × width, keys: m × key_input_width, values: m × value_input_width.  Returns n × width.
+  template <class Queries, class Keys, class Values>
+  Matrix forward(const Eigen::DenseBase<Queries>& queries, const Eigen::DenseBase<Keys>& keys,
+                 const Eigen::DenseBase<Values>& values, const Options& options = {}) const {
+    const Executor& executor = options.executor;
+    const Matrix attended = attention(project(kQuery, queries, executor), project(kKey, keys, executor),
+                                      project(kValue, values, executor), detail::with_heads(shape_, options));
+    return project(kOutput, attended, executor);
+  }
+
+  // The same, for training.
+  template <class Queries, class Keys, class Values>
+  Saved forward_saving(const Eigen::DenseBase<Queries>& queries, const Eigen::DenseBase<Keys>& keys,
+                       const Eigen::DenseBase<Values>& values, const Options& options = {}) const {
+    Saved saved;
+    saved.options_ = detail::with_heads(shape_, options);
+    saved.queries_ = queries.derived().matrix();
+    saved.keys_ = keys.derived().matrix();
+    saved.values_ = values.derived().matrix();
+    saved.q_ = project(kQuery, saved.queries_, options.executor);
+    saved.k_ = project(kKey, saved.keys_, options.executor);
+    saved.v_ = project(kValue, saved.values_, options.executor);
+    saved.attended_ = attention_state(saved.q_, saved.k_, saved.v_, saved.options_);
+    saved.output_ = project(kOutput, saved.attended_.output, options.executor);
+    return saved;
+  }
+
+  // dOut: n × width. Call it before the parameters change.
+  template <class DOut>
+  Gradients backward(const Eigen::DenseBase<DOut>& dOut, const Saved& saved, Wanted wanted = {}) const {
+    const Options options = detail::with_heads(shape_, saved.options_);
+    Gradients result;
+    const auto back = [&](Role role, const Matrix& x, const Matrix& d_y) {
+      return project_backward(role, x, d_y, *result.parameters.all()[role], options.executor);
+    };
+    const Matrix d_attended = back(kOutput, saved.attended_.output, dOut.derived().matrix());
+    auto inner = attention_backward(d_attended, saved.q_, saved.k_, saved.v_, saved.attended_, options, wanted);
+    result.queries = back(kQuery, saved.queries_, inner.queries);
+    result.keys = back(kKey, saved.keys_, inner.keys);
+    result.values = back(kValue, saved.values_, inner.values);
+    result.bias = std::move(inner.bias);
+    result.sinks = std::move(inner.sinks);
+    return result;
+  }
+
+  // Where each head looks: n × (heads·m).
+  template <class Queries, class Keys>
+  Matrix attention_weights(const Eigen::DenseBase<Queries>& queries, const Eigen::DenseBase<Keys>& keys,
+                           const Options& options = {}) const {
+    return heed::attention_weights(project(kQuery, queries, options.executor), project(kKey, keys, options.executor),
+                                   detail::with_heads(shape_, options));
+  }
+
+  // For a KvCache of one sequence. Set its `window` before use, if there is one.
+  CacheShape cache_shape() const { return {{}, *shape_.kv_heads, *shape_.head_width}; }
+
+  // Projects keys and values into a cache: once for cross-attention, which then calls attend() at every step.
+  template <class Stored, class Keys, class Values>
+  void append(KvCache<Stored>& cache, const Eigen::DenseBase<Keys>& keys, const Eigen::DenseBase<Values>& values,
+              const Executor& executor = {}) const {
+    cache.append(project(kKey, keys, executor), project(kValue, values, executor));
+  }
+
+  template <class Stored, class Queries>
+  Matrix attend(const KvCache<Stored>& cache, const Eigen::DenseBase<Queries>& queries,
+                const Options& options = {}) const {
+    const Matrix q = project(kQuery, queries, options.executor);
+    return project(kOutput, cache.attend(q, detail::with_heads(shape_, options)), options.executor);
+  }
+
+  // Causal self-attention of the next tokens, which join the cache. If it throws, they have not.
+  template <class Stored, class Tokens>
+  Matrix decode(KvCache<Stored>& cache, const Eigen::DenseBase<Tokens>& tokens, Options options = {}) const {
+    const Index size = cache.size();
+    const auto& x = detail::stored(tokens);
+    options.causal = true;
+    append(cache, x, x, options.executor);
+    try {
+      return attend(cache, x, options);
+    } catch (...) {
+      cache.truncate(size);
+      throw;
+    }
+  }
+
+ private:
+  enum Role : std::size_t { kQuery, kKey, kValue, kOutput };  // in the order of Parameters::all()
+
+  struct Size {
+    Index outputs, inputs;
+    const char *input_name, *weight_name, *bias_name;
+  };
+
+  Size size_of(Role role) const {
+    const Index all_heads = shape_.heads * *shape_.head_width;
+    const Index kv_heads = *shape_.kv_heads * *shape_.head_width;
+    if (role == kQuery) return {all_heads, shape_.width, "queries", "query.weight", "query.bias"};
+    if (role == kKey) return {kv_heads, *shape_.key_input_width, "keys", "key.weight", "key.bias"};
+    if (role == kValue) return {kv_heads, *shape_.value_input_width, "values", "value.weight", "value.bias"};
+    return {shape_.width, all_heads, "the saved output of the heads", "output.weight", "output.bias"};
+  }
+
+  // The parameters are the user's to assign, so their sizes are checked at every use.
+  const Projection& checked_for(Role role, const detail::Tensor& x) const {
+    const Size size = size_of(role);
+    const Projection& projection = *parameters_.all()[role];
+    detail::check_matrix_shape(size.input_name, x, x.shape[2], size.inputs);
+    detail::check_matrix_shape(size.weight_name, detail::tensor_of(projection.weight), size.outputs, size.inputs);
+    if (projection.bias.size() != 0) {
+      detail::check_matrix_shape(size.bias_name, detail::tensor_of(projection.bias), 1, size.outputs);
+    }
+    return projection;
+  }
+
+  // y = x·Wᵀ + b
+  template <class Dense>
+  Matrix project(Role role, const Eigen::DenseBase<Dense>& input, const Executor& executor) const {
+    static_assert(std::is_same_v<typename Dense::Scalar, T>, "heed: a layer's inputs have the layer's scalar type");
+    using detail::tensor_of;
+    const auto& x = detail::stored(input);
+    const Projection& projection = checked_for(role, tensor_of(x));
+    const bool has_bias = projection.bias.size() != 0;
+    Matrix y(x.rows(), projection.weight.rows());
+    if (has_bias) y.rowwise() = projection.bias;
+    detail::multiply(tensor_of(y), tensor_of(x), tensor_of(projection.weight.transpose()), has_bias, executor);
+    return y;
+  }
+
+  // dW = dyᵀ·x and db = 1ᵀ·dy. Returns dx = dy·W.
+  Matrix project_backward(Role role, const Matrix& x, const Matrix& d_y, Projection& gradient,
+                          const Executor& executor) const {
+    using detail::tensor_of;
+    const Projection& projection = checked_for(role, tensor_of(x));
+    const Index outputs = projection.weight.rows();
+    detail::check_matrix_shape(role == kOutput ? "dOut" : "the saved projection", tensor_of(d_y), x.rows(), outputs);
+
+    // A token with no gradient (padding, a hidden key) must add nothing to dW, but it may hold NaN, and 0·NaN is NaN.
+    Matrix cleaned;
+    for (Index i = 0; i < x.rows(); ++i) {
+      if (!(d_y.row(i).array() == 0).all()) continue;
+      if (cleaned.size() == 0) cleaned = x;
+      cleaned.row(i).setZero();
+    }
+    gradient.weight.resize(outputs, x.cols());
+    detail::multiply(tensor_of(gradient.weight), tensor_of(d_y.transpose()),
+                     tensor_of(cleaned.size() == 0 ? x : cleaned), false, executor);
+    if (projection.bias.size() != 0) gradient.bias = d_y.colwise().sum();
+
+    Matrix d_x(x.rows(), x.cols());
+    detail::multiply(tensor_of(d_x), tensor_of(d_y), tensor_of(projection.weight), false, executor);
+    return d_x;
+  }
+
+  LayerShape shape_;
+  Parameters parameters_;
+};
+
+template <class T>
+void MultiHeadAttention<T>::load_pytorch(const std::map<std::string, std::vector<T>>& state_dict) {
+  Parameters loaded = MultiHeadAttention(shape_).parameters_;
+  std::vector<std::string> used;
+  // Shares one of PyTorch's tensors out among the parts that it stacks.
+  const auto read = [&](const std::string& name, auto&... parts) {
+    const auto found = state_dict.find(name);
+    if (found == state_dict.end()) throw std::invalid_argument("heed: the state_dict has no " + name);
+    const auto needed = static_cast<std::size_t>((parts.size() + ...));
+    if (found->second.size() != needed) {
+      throw std::invalid_argument("heed: " + name + " has " + std::to_string(found->second.size()) +
+                                  " numbers, but this layer needs " + std::to_string(needed));
+    }
+    const T* next = found->second.data();
+    ((std::copy_n(next, parts.size(), parts.data()), next += parts.size()), ...);
+    used.push_back(name);
+  };
+
+  if (state_dict.count("q_proj_weight") != 0) {
+    read("q_proj_weight", loaded.query.weight);
+    read("k_proj_weight", loaded.key.weight);
+    read("v_proj_weight", loaded.value.weight);
+  } else {
+    read("in_proj_weight", loaded.query.weight, loaded.key.weight, loaded.value.weight);
+  }
+  read("out_proj.weight", loaded.output.weight);
+  if (shape_.biases) {
+    read("in_proj_bias", loaded.query.bias, loaded.key.bias, loaded.value.bias);
+    read("out_proj.bias", loaded.output.bias);
+  }
+  for (const auto& entry : state_dict) {
+    if (std::find(used.begin(), used.end(), entry.first) == used.end()) {
+      throw std::invalid_argument("heed: this layer has no place for the state_dict's " + entry.first);
+    }
+  }
+  parameters_ = std::move(loaded);
+}
+
+}  // namespace heed
