@@ -4,6 +4,7 @@ project(heed VERSION 0.1.0 DESCRIPTION "Attention for C++ programs that use Eige
 option(HEED_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(HEED_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(HEED_BUILD_SEQ2SEQ "Build heed::seq2seq, which needs nlohmann-json" ${PROJECT_IS_TOP_LEVEL})
+option(HEED_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
 option(HEED_WERROR "Treat warnings in heed's own code as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -22,6 +23,7 @@ add_library(heed
   src/head.cpp
   src/instruction_set.cpp
   src/layer_operations.cpp
+  src/layer_shape.cpp
   src/matrix.cpp
   src/merge.cpp
   src/overlap.cpp
@@ -49,7 +51,13 @@ set(HEED_KERNEL_SOURCES
 include(cmake/Kernels.cmake)
 heed_library_sources(heed heed_eigen)
 
+if(HEED_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
 if(HEED_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+if(HEED_INSTALL)
+  include(cmake/Install.cmake)  # last, when all targets exist
 endif()

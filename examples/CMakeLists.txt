@@ -1,3 +1,29 @@
 add_library(heed_heat_map STATIC common/heat_map.cpp)
 target_include_directories(heed_heat_map PUBLIC common)
 target_compile_features(heed_heat_map PUBLIC cxx_std_17)
+heed_warnings(heed_heat_map)
+
+function(heed_example name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE heed::heed)
+  target_compile_features(${name} PRIVATE cxx_std_20)
+  heed_warnings(${name})
+endfunction()
+
+heed_example(with_vectors with_vectors.cpp)
+heed_example(with_eigen with_eigen.cpp)
+
+heed_example(attend attend/main.cpp attend/flags.cpp attend/json.cpp)
+target_link_libraries(attend PRIVATE heed_heat_map CLI11::CLI11 nlohmann_json::nlohmann_json)
+# Optimising the flag parser doubles its compile time and gains nothing.
+set_source_files_properties(attend/flags.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+heed_example(retrieval retrieval.cpp)
+target_link_libraries(retrieval PRIVATE heed_heat_map)
+
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI QUIET COMPONENTS CXX)
+if(MPI_CXX_FOUND)
+  heed_example(sharded_keys sharded_keys.cpp)
+  target_link_libraries(sharded_keys PRIVATE MPI::MPI_CXX)
+endif()

@@ -27,6 +27,7 @@ heed_add_test(test_kernels gradients_test.cpp numerics_test.cpp random_cases_tes
 heed_add_test(test_api any_scalar_test.cpp eigen_api_test.cpp errors_test.cpp kv_cache_test.cpp vectors_test.cpp)
 heed_add_test(test_threads threads_test.cpp)
 heed_add_test(test_memory memory_test.cpp)
+heed_add_test(test_layer layer_test.cpp)
 
 foreach(isa IN LISTS HEED_INSTRUCTION_SETS)
   if(NOT isa STREQUAL "baseline")
@@ -34,3 +35,13 @@ foreach(isa IN LISTS HEED_INSTRUCTION_SETS)
              "-DOBJECTS=$<JOIN:$<TARGET_OBJECTS:heed_kernels_${isa}>,|>" -P ${CMAKE_CURRENT_SOURCE_DIR}/audit_symbols.cmake)
   endif()
 endforeach()
+
+# Not a test, as its cases are not in the repository.
+add_executable(onnx_runner onnx_runner.cpp)
+target_link_libraries(onnx_runner PRIVATE heed_test_support nlohmann_json::nlohmann_json)
+target_compile_options(onnx_runner PRIVATE -O0)
+heed_warnings(onnx_runner)
+
+if(HEED_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()

@@ -1,0 +1,189 @@
+// Runs the program as a user does.
+#include <doctest/doctest.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+#include "scratch.hpp"
+
+namespace {
+
+struct Attend {
+  Scratch scratch;
+  std::string out, err;
+
+  // Returns the exit status. `input` is both standard input and the file in.json.
+  int run(const std::string& input, const std::string& flags) {
+    scratch.write("in.json", input);
+    const std::string command =
+        "cd '" + (scratch / ".").string() + "' && '" ATTEND_PROGRAM "' <in.json >out 2>err " + flags;
+    const int status = std::system(command.c_str());
+    out = scratch.read("out");
+    err = scratch.read("err");
+    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+  }
+
+  // Every number printed, in order.
+  std::vector<double> numbers(const std::string& input, const std::string& flags = "") {
+    const int status = run(input, flags);
+    REQUIRE_MESSAGE(status == 0, err);
+    std::vector<double> result;
+    for (std::size_t at = 0, length = 0; (at = out.find_first_of("-0123456789", at)) != std::string::npos;
+         at += length) {
+      result.push_back(std::stod(out.substr(at), &length));
+    }
+    return result;
+  }
+
+  void gives(const std::string& input, const std::string& flags, const std::vector<double>& expected) {
+    INFO(input, " ", flags);
+    const std::vector<double> found = numbers(input, flags);
+    REQUIRE(found.size() == expected.size());
+    for (std::size_t i = 0; i < found.size(); ++i) CHECK_MESSAGE(std::abs(found[i] - expected[i]) < 1e-14, out);
+  }
+
+  void refuses(const std::string& input, const std::string& flags, const std::string& cause) {
+    INFO(input.substr(0, 200), " ", flags);
+    CHECK(run(input, flags) == 1);
+    CHECK(out.empty());
+    CHECK_MESSAGE(contains(err, cause), err);
+    CHECK(std::count(err.begin(), err.end(), '\n') == 1);
+    CHECK(err.size() < 400);
+  }
+};
+
+// Three tokens whose scores are all zero, so that a query gets the mean of the values it sees.
+std::string level(const std::string& more = "") {
+  return R"({"queries": [[0],[0],[0]], "keys": [[0],[0],[0]], "values": [[1],[3],[8]])" + more + "}";
+}
+
+std::string two_heads(const std::string& more = "") {
+  return R"({"queries": [[0,0]], "keys": [[0,0],[0,0]], "values": [[1,10],[3,30]])" + more + "}";
+}
+
+std::string zeros(int count) {
+  std::string rows = "[[0]";
+  for (int i = 1; i < count; ++i) rows += ",[0]";
+  return rows + "]";
+}
+
+std::string square(int tokens) {
+  return "{\"queries\":" + zeros(tokens) + ",\"keys\":" + zeros(tokens) + ",\"values\":" + zeros(tokens) + "}";
+}
+
+TEST_CASE_FIXTURE(Attend, "attend: reads a file or standard input, and prints JSON") {
+  const std::string input = R"({"queries": [[1,0]], "keys": [[1,0],[1,0]], "values": [[2,4],[6,8]]})";
+  for (const char* source : {"", "-", "in.json </dev/null"}) {
+    CHECK(run(input, source) == 0);
+    CHECK(out == "{\n  \"output\": [\n    [4.0,6.0]\n  ]\n}\n");
+  }
+  gives("\xEF\xBB\xBF\r\n" + input + "\r\n", "--weights", {4, 6, 0.5, 0.5});
+  CHECK(contains(out, "],\n  \"weights\": [\n"));
+  CHECK(run("", "--help") == 0);
+  CHECK(contains(out, "--causal"));
+}
+
+TEST_CASE_FIXTURE(Attend, "attend: numbers round-trip") {
+  CHECK(
+      numbers(
+          R"({"queries": [[0]], "keys": [[0]], "values": [[0.30000000000000004, -1.7976931348623157e308, 1e-300]]})") ==
+      std::vector<double>{0.30000000000000004, -1.7976931348623157e308, 1e-300});
+}
+
+TEST_CASE_FIXTURE(Attend, "attend: every flag reaches the library") {
+  const auto logistic = [](double x) { return 1 / (1 + std::exp(-x)); };
+  const std::string scored = R"({"queries": [[1]], "keys": [[0],[2]], "values": [[0],[1]]})";
+  gives(scored, "--scale -0.5", {logistic(-1)});
+  gives(scored, "--softcap 3", {logistic(3 * std::tanh(2.0 / 3))});
+  gives(scored, "--alibi-slopes 0.5 --query-offset 0 in.json", {logistic(1.5)});
+  gives(scored, "--alibi --query-offset at_end", {logistic(2 + 1.0 / 256)});
+  gives(level(), "--causal --threads 2", {1, 2, 4});
+  gives(level(), "--causal --query-offset -1", {0, 1, 2});
+  gives(level(), "--causal --query-offset at_end --key-lengths 2", {0, 1, 2});
+  gives(level(), "--window-left 0 --window-right 1", {2, 5.5, 8});
+  gives(level(), "--query-lengths 2", {4, 4, 0});
+  gives(level(), "--query-starts 0,2,3", {2, 2, 8});
+  gives(level(), "--query-starts 0,2,3 --key-starts 0,1,3", {1, 1, 5.5});
+  gives(two_heads(), "--heads 2 --sinks -800,0", {2, 40.0 / 3});
+  gives(R"({"queries": [[0,0]], "keys": [[0]], "values": [[7]]})", "--heads 2 --kv-heads 1", {7, 7});
+
+  const std::vector<double> dropped = numbers(square(8), "--weights --dropout 0.5");
+  CHECK(std::count(dropped.begin(), dropped.end(), 0.25) > 16);
+  CHECK(dropped != numbers(square(8), "--weights --dropout 0.5 --dropout-seed 1"));
+}
+
+TEST_CASE_FIXTURE(Attend, "attend: a mask and a bias come from the file") {
+  gives(level(R"(, "mask": [true, false, true])"), "", {4.5, 4.5, 4.5});
+  gives(level(R"(, "mask": [[1,0,0], [0,0,0], [0,1,1]], "bias": null)"), "", {1, 0, 5.5});
+  gives(level(R"(, "bias": [["-inf", 5, 5]])"), "", {5.5, 5.5, 5.5});
+  gives(two_heads(R"(, "bias": [[[0, "-inf"]], [["-inf", 0]]])"), "--heads 2 --weights", {1, 30, 1, 0, 0, 1});
+}
+
+TEST_CASE_FIXTURE(Attend, "attend: draws the chosen heads with their labels") {
+  const std::string input = two_heads(R"(, "query_labels": ["<s>"], "labels": ["a", "b"])");
+  gives(input, "--heads 2 --svg all.svg --title Title", {2, 20});
+  for (const char* text : {">head 0<", ">head 1<", ">&lt;s&gt;<", ">b<", ">Title<"}) {
+    CHECK(contains(scratch.read("all.svg"), text));
+  }
+  gives(input, "--heads 2 --svg one.svg --head 1", {2, 20});
+  CHECK(contains(scratch.read("one.svg"), ">head 1<"));
+  CHECK_FALSE(contains(scratch.read("one.svg"), ">head 0<"));
+}
+
+TEST_CASE_FIXTURE(Attend, "attend: a bad file gets one line that names the key and row") {
+  refuses("", "", "empty");
+  refuses("[1]", "", "expected an object");
+  refuses(level() + level(), "", "not JSON");
+  refuses(R"({"queries": [[1]], "keys": [[1]]})", "", "values: the key is missing");
+  refuses(R"({"keys": [[1,2], [1,2], [1]]})", "", "keys[2]: this row has length 1, but the first has length 2");
+  refuses(R"({"keys": [[1], ["a\nb"]]})", "", R"(keys[1][0]: expected a number, found the string "a\nb")");
+  refuses(R"({"keys": [[1], [null]]})", "", "keys[1][0]: expected a number, found null");
+  refuses(R"({"keys": [[1], [NaN]]})", "", "keys[1][0]: not JSON");
+  refuses(R"({"keys": [[1], [1e999]]})", "", "keys[1][0]: \"1e999\" is too large");
+  refuses(R"({"keys": [[1], ["-inf"]]})", "", "keys[1][0]: expected a number");
+  refuses(R"({"keys": [[1], [2)", "", "keys[1][1]: not JSON");
+  refuses(R"({"keys": [1, 2]})", "", "keys[0]: expected a list");
+  refuses(R"({"keys": {"a": 1}})", "", "keys: expected a list, found an object");
+  refuses(R"({"keys": [[]]})", "", "keys[0]: the list is empty");
+  refuses(R"({"bias": [-Infinity]})", "", "the string \"-inf\"");
+  refuses(R"({"mask": [[true], true]})", "", "mask[1]: expected a list");
+  refuses(R"({"mask": [true, [true]]})", "", "mask[1]: expected true, false");
+  refuses(R"({"mask": [0, -10000]})", "", "mask[1]: expected true, false");
+  refuses("{\"labels\": [\"a\", \"\xE9t\xE9\"]}", "", "labels[1]: not JSON in UTF-8");
+  refuses(level(R"(, "keys": [[1]])"), "", "keys: the key appears twice");
+  refuses(level(", \"" + std::string(5000, 'x') + "\": 1"), "", "unknown key");
+  refuses(level(R"(, "labels": ["a"])"), "", "labels: 1 labels for 3 queries");
+  refuses(level(R"(, "mask": [true, false])"), "", "mask");
+  refuses(R"({"queries": [[1]], "keys": [[1,2]], "values": [[1]]})", "", "keys");
+}
+
+TEST_CASE_FIXTURE(Attend, "attend: input past a limit is refused") {
+  refuses("{\"bias\": " + std::string(100000, '['), "",
+          "bias[0][0][0]: expected a number or \"-inf\", found a list nested");
+  refuses(std::string((64 << 20) + 1, ' '), "", "limit of 64 MiB");
+  refuses(square(32769), "", "too many scores");
+  refuses(square(4097), "--weights", "too many weights");
+  refuses(square(1025), "--svg big.svg", "too many cells");
+}
+
+TEST_CASE_FIXTURE(Attend, "attend: a bad flag or path is named, and nothing is lost") {
+  scratch.write("old.svg", "old");
+  refuses(level(), "--svg old.svg --scale inf", "scale");
+  refuses(level(), "--svg old.svg --head 1", "--head must lie between 0 and 0");
+  refuses(level(), "--svg old.svg --title '\xE9'", "--title");
+  CHECK(scratch.read("old.svg") == "old");
+  refuses(level(), "in.json --svg ./in.json", "would overwrite the input");
+  refuses(level(), "--svg missing/new.svg", "cannot write missing/new.svg");
+  refuses(level(), "missing.json", "cannot read missing.json");
+  refuses(level(), ".", "is a directory");
+  refuses(level(), "--heads 0", "--heads");
+  refuses(level(), "--query-offset 1x", "--query-offset");
+  refuses(level(), "--casual", "--casual");
+  refuses(level(), ">&-", "standard output");
+}
+
+}  // namespace
