@@ -2,6 +2,8 @@
 // allocated or threaded. An output shares no element with an input unless that is stated.
 #pragma once
 
+#include <cstdint>
+
 #include "kernels.hpp"
 #include "matrices.hpp"
 
@@ -40,6 +42,11 @@ struct Operations {
   // Adds to d_queries, d_keys and d_v (one row for each matrix). A pair whose d_scores is 0 is not read.
   void (*additive_scores_backward)(const Out& d_queries, const Out& d_keys, const Out& d_v, const In& d_scores,
                                    const In& queries, const In& keys, const T* v);
+
+  void (*tanh)(const Out& x);  // in place, on one matrix
+  // In place, on one matrix: each element becomes 0 with probability `rate`, by a hash of the seed and its position.
+  // The others are divided by 1 - rate.
+  void (*dropout)(const Out& x, double rate, std::uint64_t seed);
 
   void (*gru)(const GruStep<T>& step, const Out& next);
   // The gradient of `next` is carried + added. `carried` becomes the gradient of `previous`, but for its part through

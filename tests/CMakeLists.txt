@@ -28,6 +28,7 @@ heed_add_test(test_api any_scalar_test.cpp eigen_api_test.cpp errors_test.cpp kv
 heed_add_test(test_threads threads_test.cpp)
 heed_add_test(test_memory memory_test.cpp)
 heed_add_test(test_layer layer_test.cpp)
+heed_add_test(test_operations learned_scores_test.cpp operations_test.cpp)
 
 foreach(isa IN LISTS HEED_INSTRUCTION_SETS)
   if(NOT isa STREQUAL "baseline")
@@ -44,4 +45,7 @@ heed_warnings(onnx_runner)
 
 if(HEED_BUILD_EXAMPLES)
   add_subdirectory(examples)
+endif()
+if(HEED_BUILD_SEQ2SEQ)
+  add_subdirectory(seq2seq)
 endif()

@@ -1,4 +1,5 @@
 // The fused element-wise operations, each forward beside its backward.
+#include "dropout.hpp"
 #include "kernels/entry_points.hpp"
 #include "kernels/exponential.hpp"
 #include "kernels/operations_table.hpp"
@@ -99,6 +100,34 @@ void additive_scores_backward(const Matrices<T>& d_queries, const Matrices<T>& d
   }
 }
 
+template <class T>
+void tanh_in_place(const Matrices<T>& x) {
+  for (Index i = 0; i < x.rows; ++i) {
+    for_vectors<T>(
+        x.columns, [&](Index j, Index count) __attribute__((always_inline)) {
+          store_first(x.row(i) + j, tanh(load_first<T>(x.row(i) + j, count)), count);
+        });
+  }
+}
+
+template <class T>
+void dropout(const Matrices<T>& x, double rate, std::uint64_t seed) {
+  using Bits = LanesOf<std::uint32_t, T>;
+  const auto dropped_below = static_cast<std::uint32_t>(rate * 0x1p32);
+  const auto gain = static_cast<T>(1 / (1 - rate));
+  const Bits columns = __builtin_convertvector(lane_numbers<Word<T>>(), Bits) + static_cast<std::uint32_t>(seed >> 32);
+  for (Index i = 0; i < x.rows; ++i) {
+    T* const row = x.row(i);
+    const std::uint32_t row_hash = scramble(static_cast<std::uint32_t>(i) + static_cast<std::uint32_t>(seed));
+    for_vectors<T>(
+        x.columns, [&](Index j, Index count) __attribute__((always_inline)) {
+          const Bits draws = dropout_draw(scramble(columns + static_cast<std::uint32_t>(j)) ^ row_hash);
+          const auto kept = __builtin_convertvector(draws, Words<T>) >= dropped_below;
+          store_first(row + j, kept ? load_first<T>(row + j, count) * gain : Vector<T>{}, count);
+        });
+  }
+}
+
 // Saturates at exactly 0 and 1.
 template <class V>
 HEED_INLINE V sigmoid(V x) {
@@ -167,6 +196,8 @@ Operations<T> make_table() {
   table.softmax = softmax<T>;
   table.additive_scores = additive_scores<T>;
   table.additive_scores_backward = additive_scores_backward<T>;
+  table.tanh = tanh_in_place<T>;
+  table.dropout = dropout<T>;
   table.gru = gru<T>;
   table.gru_backward = gru_backward<T>;
   return table;

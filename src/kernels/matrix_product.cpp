@@ -8,8 +8,8 @@ namespace {
 
 template <class T>
 constexpr Index kPanelColumns = kWidestStrip* kLanes<T>;
-constexpr Index kBlockDepth = 256;  // a panel is then at most 64 KB of stack
-constexpr Index kBlockRows = 384;   // and a block of A stays in the second-level cache
+constexpr Index kBlockDepth = 128;  // a panel is then at most 32 KB of stack
+constexpr Index kBlockRows = 768;   // and a block of A stays in the second-level cache
 constexpr Index kTileRows = 24;
 constexpr Index kFewRows = 4;  // too few to repay packing B
 

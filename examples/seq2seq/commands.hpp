@@ -1,0 +1,30 @@
+// What the seq2seq program's commands do, once their flags are read. Each returns the exit status.
+#pragma once
+
+#include <string>
+
+#include "heed/seq2seq.hpp"
+
+namespace heed::examples {
+
+struct Arguments {
+  std::string data;
+  std::string model;
+  seq2seq::Architecture architecture;
+  seq2seq::TrainingOptions training;
+  seq2seq::DecodingOptions decoding;
+  bool scores = false;    // predict: print source, prediction and log-probability
+  double validation = 0;  // evaluate: only the share that training held out
+  std::string source;     // align
+  std::string picture;
+};
+
+int train(const Arguments& arguments);
+int predict(const Arguments& arguments);
+int evaluate(const Arguments& arguments);
+int align(const Arguments& arguments);
+
+// Throws if writing `output` would destroy `input`.
+void check_distinct(const std::string& output, const std::string& input);
+
+}  // namespace heed::examples

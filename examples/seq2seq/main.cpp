@@ -1,0 +1,97 @@
+// Trains and uses an encoder-decoder with attention. This file holds the flags; docs/seq2seq.md is the manual.
+#include <CLI/CLI.hpp>
+#include <exception>
+#include <iostream>
+
+#include "commands.hpp"
+#include "heed/thread_pool.hpp"
+
+namespace {
+
+using heed::examples::Arguments;
+
+template <class Choice>
+void add_choice(CLI::App& command, const std::string& flag, Choice& choice, const std::map<std::string, Choice>& names,
+                const std::string& help) {
+  command
+      .add_option_function<std::string>(
+          flag, [&](const std::string& name) { choice = names.at(name); }, help)
+      ->check(CLI::IsMember(names));
+}
+
+void add_training_flags(CLI::App& train, Arguments& arguments) {
+  heed::seq2seq::Architecture& a = arguments.architecture;
+  add_choice(train, "--source", a.source, heed::seq2seq::split_names(), "How to split sources (words)");
+  add_choice(train, "--target", a.target, heed::seq2seq::split_names(), "How to split targets (words)");
+  add_choice(train, "--score", a.score, heed::seq2seq::score_names(), "The attention score (additive)");
+  train.add_option("--embedding", a.embedding, "Size of a token's embedding");
+  train.add_option("--encoder", a.encoder, "Size of the encoder's state in one direction");
+  train.add_option("--decoder", a.decoder, "Size of the decoder's state");
+  train.add_option("--attention", a.attention, "Hidden size of the additive score");
+  train.add_option("--encoder-layers", a.encoder_layers, "Stacked bidirectional layers");
+
+  heed::seq2seq::TrainingOptions& t = arguments.training;
+  train.add_option("--epochs", t.epochs, "Passes over the pairs");
+  train.add_option("--batch", t.batch, "Pairs in a batch");
+  train.add_option("--rate", t.rate, "Peak learning rate");
+  train.add_option("--clip", t.clip, "Largest norm of a gradient");
+  train.add_option("--dropout", t.dropout, "Share of embeddings and states set to zero");
+  train.add_option("--label-smoothing", t.label_smoothing, "Share of the target's probability spread over all tokens");
+  train.add_option("--weight-decay", t.weight_decay, "Decoupled weight decay");
+  train.add_option("--validation", t.validation, "Share of the sources held out to choose the best epoch");
+  train.add_option("--seed", t.seed, "One seed gives one result, for any number of threads");
+}
+
+int run(int argc, char** argv) {
+  Arguments arguments;
+  heed::Index threads = 1;
+  CLI::App app(
+      "Learns to turn one sequence into another, from pairs of source<TAB>target in UTF-8.\n"
+      "A line may have 16384 bytes, and each side 256 tokens.",
+      "seq2seq");
+  app.require_subcommand(1);
+  app.option_defaults()->always_capture_default();
+  CLI::App* train = app.add_subcommand("train", "Train a model. If it is interrupted, the same command resumes");
+  CLI::App* predict = app.add_subcommand("predict", "Write a prediction for each line of standard input");
+  CLI::App* evaluate = app.add_subcommand("evaluate", "Print error rates, overall and by source length");
+  CLI::App* align = app.add_subcommand("align", "Draw what the decoder looked at, as an SVG heat map");
+
+  for (CLI::App* command : {train, evaluate}) command->add_option("--data", arguments.data, "The pairs")->required();
+  for (CLI::App* command : {train, predict, evaluate, align}) {
+    command->add_option("--model", arguments.model, "The model's safetensors file")->required();
+    if (command != train) command->add_option("--beam", arguments.decoding.beam, "Width of the search; 1 is greedy");
+    if (command != align) command->add_option("--threads", threads, "Threads to use")->check(CLI::Range(1, 1024));
+  }
+  add_training_flags(*train, arguments);
+  const CLI::Option* best = predict
+                                ->add_option("--best", arguments.decoding.best,
+                                             "Write this many lines of source<TAB>prediction<TAB>log-probability")
+                                ->check(CLI::Range(1, 256));
+  evaluate->add_option("--validation", arguments.validation, "Use only the pairs that train --validation held out");
+  align->add_option("source", arguments.source, "The text to predict from")->required();
+  align->add_option("--output", arguments.picture, "The SVG file; standard output if left out");
+  CLI11_PARSE(app, argc, argv);
+
+  arguments.scores = best->count() > 0;
+  if (predict->count("--beam") == 0 && arguments.scores) arguments.decoding.beam = arguments.decoding.best;
+  heed::ThreadPool pool(threads);
+  arguments.training.executor = &pool;
+  arguments.decoding.executor = &pool;
+  if (*train) return heed::examples::train(arguments);
+  if (*predict) return heed::examples::predict(arguments);
+  return *evaluate ? heed::examples::evaluate(arguments) : heed::examples::align(arguments);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  std::ios::sync_with_stdio(false);  // gives std::cin a buffer, so that predict sees how much input is waiting
+  try {
+    const int status = run(argc, argv);
+    if (!std::cout.flush()) throw std::runtime_error("cannot write to standard output");
+    return status;
+  } catch (const std::exception& error) {
+    std::cerr << "seq2seq: " << error.what() << '\n';
+    return 1;
+  }
+}

@@ -1,0 +1,196 @@
+// Attention whose score has parameters, for float and double: Bahdanau's additive score, and Luong's dot and general.
+// Rows are tokens. In a batch, each entry's rows follow those of the one before.
+#pragma once
+
+#include <Eigen/Core>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+#include "heed/backward.hpp"
+#include "heed/detail/layer_operations.hpp"
+#include "heed/forward.hpp"
+
+namespace heed {
+
+// The score of a query q (of width dq) against a key k (of width dk). It also holds the gradients of such a score.
+template <class T>
+struct LearnedScore {
+  using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+  using Vector = Eigen::Matrix<T, Eigen::Dynamic, 1>;
+  enum class Kind { dot, general, additive };
+
+  // qᵀk
+  static LearnedScore dot() { return {Kind::dot, {}, {}, {}}; }
+  // qᵀ·W·k, where W is dq × dk.
+  static LearnedScore general(Matrix W) { return {Kind::general, {}, std::move(W), {}}; }
+  // vᵀ tanh(Wq·q + Wk·k), where Wq is hidden × dq and Wk is hidden × dk.
+  static LearnedScore additive(Matrix Wq, Matrix Wk, Vector v) {
+    return {Kind::additive, std::move(Wq), std::move(Wk), std::move(v)};
+  }
+
+  Kind kind = Kind::dot;
+  Matrix query_weight;  // Wq
+  Matrix key_weight;    // Wk, or the general score's W
+  Vector v;
+};
+
+// Keys and values under a score. The keys are projected once, for all the steps of a decoder. Everything is copied.
+// Options may hide keys (mask, key_lengths, causal, windows...), but not split heads or reshape the score.
+template <class T>
+class ScoredKeys {
+ public:
+  using Matrix = typename LearnedScore<T>::Matrix;
+
+  struct Gradients {
+    Matrix keys, values;
+    LearnedScore<T> score;
+  };
+
+  // K: (batch·m) × dk.  V: (batch·m) × dv.
+  ScoredKeys(LearnedScore<T> score, Matrix K, Matrix V, Index batch = 1)
+      : score_(std::move(score)), keys_(std::move(K)), values_(std::move(V)), batch_(batch) {
+    detail::check_gradient_scalars<T>();
+    require(batch >= 1 && keys_.rows() % batch == 0,
+            "keys is " + shape(keys_) + ", and its rows do not make a batch of " + std::to_string(batch));
+    require(
+        keys_.cols() > 0 && values_.cols() > 0 && values_.rows() == keys_.rows(),
+        "keys is " + shape(keys_) + " and values is " + shape(values_) + ", but they need equal rows and some columns");
+    require(is(Kind::dot) || (score_.key_weight.rows() > 0 && score_.key_weight.cols() == keys_.cols()),
+            "keys is " + shape(keys_) + ", but the score's key_weight is " + shape(score_.key_weight));
+    require(!is(Kind::additive) ||
+                (score_.query_weight.rows() == score_.key_weight.rows() && score_.v.size() == score_.key_weight.rows()),
+            "the score's query_weight is " + shape(score_.query_weight) + ", key_weight is " +
+                shape(score_.key_weight) + " and v is " + shape(score_.v) + ", but they need equal rows");
+    projected_ = is(Kind::dot) ? std::move(keys_) : product(keys_, score_.key_weight.transpose());
+    d_projected_.setZero(projected_.rows(), projected_.cols());
+    d_values_.setZero(values_.rows(), values_.cols());
+    d_query_weight_.setZero(score_.query_weight.rows(), score_.query_weight.cols());
+    d_v_.setZero(batch, score_.v.size());
+  }
+
+  // softmax(score(Q, K))·V.  Q: (batch·n) × dq.  Returns (batch·n) × dv.
+  Matrix attention(const Matrix& Q, const Options& options = {}) const {
+    const Call call(*this, Q, options);
+    Matrix output(Q.rows(), values_.cols());
+    attention_into(view(output), call.q, call.k, view(values_), call.options);
+    return output;
+  }
+
+  // softmax(score(Q, K)), (batch·n) × m.
+  Matrix weights(const Matrix& Q, const Options& options = {}) const {
+    const Call call(*this, Q, options);
+    Matrix result(Q.rows(), values_.rows() / batch_);
+    attention_weights_into(view(result), call.q, call.k, call.options);
+    return result;
+  }
+
+  // For one call of attention(): returns the gradient of Q, and adds the others to gradients().
+  Matrix backward(const Matrix& dOut, const Matrix& Q, const Options& options = {}) {
+    const Call call(*this, Q, options);
+    require(dOut.rows() == Q.rows() && dOut.cols() == values_.cols(),
+            "dOut is " + shape(dOut) + ", but queries is " + shape(Q) + " and values is " + shape(values_));
+    Matrix d_q(Q.rows(), call.q.shape()[3]);
+    Matrix d_k(values_.rows(), call.k.shape()[3]);
+    Matrix d_values(values_.rows(), values_.cols());
+    Matrix d_scores(call.scores.rows(), call.scores.cols());
+    GradientViews<T> to{view(d_q), view(d_k), view(d_values)};
+    if (is(Kind::additive)) to.bias = view(d_scores);
+    attention_backward_into(to, view(dOut), call.q, call.k, view(values_), call.options);
+
+    d_values_ += d_values;
+    if (!is(Kind::additive)) {
+      d_projected_ += d_k;
+      return d_q;
+    }
+    d_q.setZero(Q.rows(), score_.v.size());
+    detail::additive_scores_backward(tensor(d_q), tensor(d_projected_), tensor(d_v_), tensor(d_scores),
+                                     tensor(call.projected), tensor(projected_), detail::tensor_of(score_.v),
+                                     options.executor);
+    d_query_weight_ += weight_gradient(d_q, Q);
+    return product(d_q, score_.query_weight);
+  }
+
+  // Summed over every call of backward() so far. The keys' projection is differentiated here, once.
+  Gradients gradients() const {
+    if (is(Kind::dot)) return {d_projected_, d_values_, LearnedScore<T>::dot()};
+    return {product(d_projected_, score_.key_weight),
+            d_values_,
+            {score_.kind, d_query_weight_, weight_gradient(d_projected_, keys_), d_v_.colwise().sum().transpose()}};
+  }
+
+ private:
+  using Kind = typename LearnedScore<T>::Kind;
+
+  // The same problem as plain attention with a scale of 1, so that masks and the softmax are heed's own.
+  // An additive score enters as the bias, over queries and keys of zeros.
+  struct Call {
+    Call(const ScoredKeys& self, const Matrix& Q, Options given) : options(std::move(given)) {
+      self.check(Q, options);
+      options.scale = 1;
+      q = self.view(Q);
+      k = self.view(self.projected_);
+      if (!self.is(Kind::additive)) return;
+
+      projected = product(Q, self.score_.query_weight.transpose());
+      scores.resize(Q.rows(), k.shape()[2]);
+      detail::additive_scores(self.tensor(scores), self.tensor(projected), self.tensor(self.projected_),
+                              detail::tensor_of(self.score_.v), options.executor);
+      options.bias = self.view(scores);
+      q = {&kZero, {self.batch_, 1, q.shape()[2], 1}, {0, 0, 0, 0}};
+      k = {&kZero, {self.batch_, 1, k.shape()[2], 1}, {0, 0, 0, 0}};
+    }
+
+    static constexpr T kZero = 0;
+    Options options;
+    View<const T> q, k;
+    Matrix projected, scores;
+  };
+
+  void check(const Matrix& Q, const Options& options) const {
+    const Index width = is(Kind::additive) ? score_.query_weight.cols() : projected_.cols();
+    if (Q.cols() != width || Q.rows() % batch_ != 0) {
+      require(false, "queries is " + shape(Q) + ", but needs " + std::to_string(width) +
+                         " columns, and rows that make a batch of " + std::to_string(batch_));
+    }
+    if (options.scale || options.bias || options.softcap != 0 || options.score_function) {
+      require(false, "a learned score takes no scale, bias, softcap or score_function");
+    }
+  }
+
+  // dYᵀ·X. A row of X with no gradient is left out, since a hidden key or an idle query may hold NaN.
+  static Matrix weight_gradient(const Matrix& dY, Matrix X) {
+    for (Index i = 0; i < X.rows(); ++i) {
+      if ((dY.row(i).array() == 0).all()) X.row(i).setZero();
+    }
+    return product(dY.transpose(), X);
+  }
+
+  template <class Left, class Right>
+  static Matrix product(const Left& left, const Right& right) {
+    Matrix result(left.rows(), right.cols());
+    detail::multiply(detail::tensor_of(result), detail::tensor_of(left), detail::tensor_of(right));
+    return result;
+  }
+
+  View<T> view(Matrix& rows) const { return {rows.data(), {batch_, 1, rows.rows() / batch_, rows.cols()}}; }
+  View<const T> view(const Matrix& rows) const { return {rows.data(), {batch_, 1, rows.rows() / batch_, rows.cols()}}; }
+  detail::Tensor tensor(const Matrix& rows) const { return detail::tensor_of(view(rows)); }
+  bool is(Kind kind) const { return score_.kind == kind; }
+
+  template <class Dense>
+  static std::string shape(const Dense& dense) {
+    return std::to_string(dense.rows()) + " × " + std::to_string(dense.cols());
+  }
+  static void require(bool condition, const std::string& message) {
+    if (!condition) throw std::invalid_argument("heed: " + message);
+  }
+
+  LearnedScore<T> score_;
+  Matrix keys_, values_, projected_;
+  Index batch_;
+  Matrix d_projected_, d_values_, d_query_weight_;
+  Matrix d_v_;  // a row for each batch entry, so that threads share none
+};
+
+}  // namespace heed

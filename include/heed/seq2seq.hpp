@@ -1,0 +1,157 @@
+// The recurrent encoder-decoder with attention: train it on pairs of texts, save it, and predict with it.
+// Link heed::seq2seq. Text is UTF-8. Bad arguments and bad file contents throw std::invalid_argument; a file that
+// cannot be opened or written, or training that diverges, throws std::runtime_error.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <iosfwd>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "heed/executor.hpp"
+
+namespace heed::seq2seq {
+
+inline constexpr Index kMaxTokens = 256;       // in a source, a target or a prediction
+inline constexpr Index kMaxLineBytes = 16384;  // in a line of a file
+
+enum class Split { kWords, kChars };  // at white space, or into Unicode code points
+
+// How the decoder's state s scores an encoder state h.
+enum class Score {
+  kAdditive,   // vᵀ tanh(Wq·s + Wk·h)
+  kDot,        // s·h, which needs decoder = 2 × encoder
+  kGeneral,    // s·(W·h)
+  kScaledDot,  // s·h / √decoder, which needs decoder = 2 × encoder
+  kNone,       // no attention: the context is the encoder's final state
+};
+
+// "words" and "chars"; "additive", "dot", "general", "scaled-dot" and "none".
+const std::map<std::string, Split>& split_names();
+const std::map<std::string, Score>& score_names();
+
+struct Architecture {
+  Split source = Split::kWords;
+  Split target = Split::kWords;
+  Score score = Score::kAdditive;
+  Index embedding = 32;  // each size is in [1, 4096]
+  Index encoder = 64;    // of one direction
+  Index decoder = 128;
+  Index attention = 64;      // the additive score's hidden size
+  Index encoder_layers = 1;  // in [1, 8]
+};
+
+struct Pair {
+  std::string source;
+  std::string target;
+  Index line = 0;  // where it was read, for error messages
+};
+
+// Reads lines of source<TAB>target. An error names the line.
+std::vector<Pair> read_pairs(std::istream& text);
+std::vector<Pair> read_pairs(const std::filesystem::path& path);
+
+struct DecodingOptions {
+  Index beam = 1;          // hypotheses kept at each step, in [1, 256]; 1 is greedy
+  Index best = 1;          // hypotheses returned, at most `beam`
+  bool alignment = false;  // fill Hypothesis::alignment, unless the score is kNone
+  Executor executor = {};
+};
+
+struct Hypothesis {
+  std::string text;  // words joined by spaces, or characters joined by nothing
+  std::vector<std::string> tokens;
+  double log_probability = 0;
+  std::vector<std::vector<double>> alignment;  // tokens × Prediction::source; each row sums to 1
+};
+
+struct Prediction {
+  std::vector<std::string> source;     // the tokens that the model read
+  std::vector<Hypothesis> hypotheses;  // the likeliest first; a source with no known token gets one, and it is empty
+  std::vector<std::string> warnings;   // tokens left out or read in another case, or an output cut at kMaxTokens
+};
+
+namespace detail {
+struct ModelData;
+}
+
+// A trained model. It never changes, so copies are cheap and any number of threads may use one at once.
+class Model {
+ public:
+  explicit Model(std::shared_ptr<const detail::ModelData> data);
+
+  static Model load(const std::filesystem::path& path);
+  static Model load(std::istream& bytes);              // binary and seekable, such as a std::istringstream
+  void save(const std::filesystem::path& path) const;  // replaces the file in one step
+
+  const Architecture& architecture() const;
+
+  Prediction predict(std::string_view source, const DecodingOptions& options = {}) const;
+  // The same results as one call for each source, several times faster.
+  std::vector<Prediction> predict_all(const std::vector<std::string>& sources,
+                                      const DecodingOptions& options = {}) const;
+
+ private:
+  std::shared_ptr<const detail::ModelData> data_;
+};
+
+struct Errors {
+  Index sources = 0;
+  Index wrong_sources = 0;     // whose prediction equals none of their references
+  Index reference_tokens = 0;  // of the closest references
+  Index edits = 0;             // insertions, deletions and substitutions
+
+  double word_error() const;   // wrong_sources / sources, or 0 with no sources
+  double token_error() const;  // edits / reference_tokens, likewise
+};
+
+struct Evaluation {
+  Errors overall;
+  std::map<Index, Errors> by_source_length;  // in tokens
+  std::map<std::string, Index> warnings;     // and how many sources had each
+};
+
+// Pairs with the same source are alternative references for it.
+Evaluation evaluate(const Model& model, const std::vector<Pair>& pairs, const DecodingOptions& options = {});
+
+struct Progress {
+  Index epoch = 0;  // from 1
+  Index step = 0;   // batches done since the start of training, those before an interruption included
+  Index steps = 0;  // batches in all
+  Index pairs = 0;  // in this batch
+  double loss = 0;  // of this batch, in nats for each target token
+  bool epoch_ended = false;
+  Errors validation;   // at the end of an epoch, by greedy decoding
+  bool saved = false;  // this epoch's model is the best so far, and is now in the file
+};
+
+struct TrainingOptions {
+  Index epochs = 3;
+  Index batch = 64;
+  double rate = 6e-3;          // Adam's, at the peak of the schedule
+  double clip = 1;             // the largest norm of a gradient
+  double dropout = 0;          // in [0, 1)
+  double label_smoothing = 0;  // in [0, 1)
+  double weight_decay = 0;     // each step shrinks the parameters by rate × weight_decay
+  double validation = 0.02;  // the share of distinct sources held out, rounded down; with none, the last model is kept
+  std::uint64_t seed = 1;
+  Executor executor = {};  // the result does not depend on it
+  std::function<bool(const Progress&)> on_progress =
+      {};  // called after each batch; returning false interrupts training
+};
+
+// Keeps the best model so far in `path`, and returns true when training is complete, false if it was interrupted.
+// The state of unfinished training is kept in `path` + ".resume". A call with the same arguments continues from there,
+// and ends with the bits that an uninterrupted one would have.
+bool train(const std::vector<Pair>& pairs, const Architecture& architecture, const TrainingOptions& options,
+           const std::filesystem::path& path);
+
+// The pairs that train() holds out, for choosing between models. They depend on these two arguments alone.
+std::vector<Pair> validation_pairs(const std::vector<Pair>& pairs, double share);
+
+}  // namespace heed::seq2seq

@@ -1,0 +1,84 @@
+// Storage for the network's numbers, and the loops around the dispatched operations.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "heed/executor.hpp"
+#include "operations.hpp"
+
+namespace heed::seq2seq::detail {
+
+using heed::detail::GruStep;
+using heed::detail::Matrices;
+using heed::detail::operations;
+
+// A row-major matrix that owns its numbers, and allocates only to grow.
+template <class T>
+class Buffer : public Matrices<T> {
+ public:
+  Buffer() = default;
+  Buffer(const Buffer&) = delete;
+  Buffer(Buffer&&) noexcept = default;
+  Buffer& operator=(const Buffer&) = delete;
+  Buffer& operator=(Buffer&&) noexcept = default;
+  ~Buffer() = default;
+
+  // The contents are then arbitrary. Rows are an odd number of cache lines apart, so a column uses every cache set.
+  void resize(Index new_rows, Index new_columns) {
+    constexpr Index kLine = 64 / sizeof(T);
+    this->rows = new_rows;
+    this->columns = new_columns;
+    this->row_step = ((new_columns + kLine - 1) / kLine | 1) * kLine;
+    storage_.resize(std::max(storage_.size(), static_cast<std::size_t>(new_rows * this->row_step + kLine)));
+    void* first = storage_.data();
+    std::size_t space = storage_.size() * sizeof(T);
+    this->data = static_cast<T*>(std::align(64, 0, first, space));
+  }
+
+  void set_zero(Index new_rows, Index new_columns) {
+    resize(new_rows, new_columns);
+    std::fill_n(this->data, new_rows * this->row_step, T(0));
+  }
+
+ private:
+  std::vector<T> storage_;
+};
+
+// Calls f(out(i, j), in(i, j)) for every element of two single, row-major matrices.
+template <class T, class U, class Function>
+void for_each(const Matrices<T>& out, const Matrices<U>& in, const Function& f) {
+  for (Index i = 0; i < out.rows; ++i) {
+    T* const to = out.row(i);
+    U* const from = in.row(i);
+    for (Index j = 0; j < out.columns; ++j) f(to[j], from[j]);
+  }
+}
+
+template <class T, class U>
+void copy(const Matrices<T>& out, const Matrices<U>& in) {
+  for (Index i = 0; i < out.rows; ++i) std::copy_n(in.row(i), out.columns, out.row(i));
+}
+
+template <class T, class U>
+void add(const Matrices<T>& out, const Matrices<U>& in) {
+  for_each(out, in, [](T& to, T from) { to += from; });
+}
+
+template <class T, class U>
+void sum_rows(const Matrices<T>& out, const Matrices<U>& in) {
+  const T one = 1;
+  operations<T>().multiply(out, {&one, 1, in.rows, 0, 0}, in, false);
+}
+
+// Calls f(first, size) for parts of [0, count), one for each thread. No sum is ever split, so the parts change no bit.
+template <class Function>
+void in_parts(Executor executor, Index count, const Function& f) {
+  const Index parts = std::min(executor.concurrency(), count);
+  if (parts <= 1) return f(0, count);
+  executor.run(parts, [&](Index part) { f(count * part / parts, count * (part + 1) / parts - count * part / parts); });
+}
+
+}  // namespace heed::seq2seq::detail

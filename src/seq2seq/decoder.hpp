@@ -1,0 +1,111 @@
+// The decoder's step, forward and backward. Training gives each step rows of its own, and a search reuses one set.
+#pragma once
+
+#include "seq2seq/context.hpp"
+
+namespace heed::seq2seq::detail {
+
+template <class T>
+class Decoder {
+ public:
+  Decoder(const Network<T>& network, Executor executor)
+      : network_(network), sizes_(network.architecture), executor_(executor), context_(network, executor) {}
+
+  const Matrices<T>& initial() const { return initial_; }    // s₀, a row for each source
+  const Matrices<T>& previous() const { return previous_; }  // sₜ₋₁, which the caller sets
+  Matrices<T> state() const { return state_of(features_); }  // sₜ
+  const Matrices<T>& weights() const { return context_.weights(); }
+
+  void start(const Encoding<T>& encoding, const Ids& lengths, Index rows) {
+    encoding_ = &encoding;
+    context_.start(encoding, lengths, rows);
+    features_.resize(rows, sizes_.embedding + network_.context_size + sizes_.decoder);
+    previous_.resize(rows, sizes_.decoder);
+    from_input_.resize(rows, 3 * sizes_.decoder);
+    from_state_.resize(rows, 3 * sizes_.decoder);
+    initial_.resize(encoding.final.rows, sizes_.decoder);
+    network_.bridge.forward(initial_, encoding.final);
+    operations<T>().tanh(initial_);
+  }
+
+  // Sets yₜ₋₁ in every row.
+  void feed(const Ids& tokens, const Dropout& dropout) const {
+    network_.target_embedding.forward(embedding_of(features_), tokens);
+    dropout.apply(embedding_of(features_), Dropout::kTargetEmbedding);
+  }
+
+  // Cₜ from sₜ₋₁, then sₜ = f(sₜ₋₁, yₜ₋₁, Cₜ)
+  void advance(const Step& step) const {
+    context_.forward(step, previous_, context_of(features_));
+    network_.decoder.input.forward(step.rows(from_input_), step.rows(input_of(features_)));
+    network_.decoder.state.forward(step.rows(from_state_), step.rows(previous_));
+    operations<T>().gru(gru_step(step), step.rows(state()));
+  }
+
+  // The logits of yₜ = g(yₜ₋₁, sₜ, Cₜ), for as many rows as `logits` has.
+  void emit(const Matrices<T>& logits, Index first_row, const Dropout& dropout) const {
+    dropout.apply(state(), Dropout::kDecoderState);
+    network_.output.forward(logits, features_.middle_rows(first_row, logits.rows), executor_);
+  }
+
+  // The backward pass is emit_backward, advance_backward from the last step to the first, then learn.
+  void emit_backward(const Matrices<T>& d_logits, const Dropout& dropout) {
+    d_features_.resize(features_.rows, features_.columns);
+    network_.output.learn(d_logits, features_, executor_);
+    network_.output.backward(d_features_, d_logits, false, executor_);
+    dropout.apply(state_of(d_features_), Dropout::kDecoderState);
+
+    d_state_.set_zero(initial_.rows, initial_.columns);
+    d_encoding_.states.set_zero(encoding_->states.rows, network_.context_size);
+    d_encoding_.final.set_zero(encoding_->final.rows, network_.context_size);
+    context_.start_backward();
+  }
+
+  void advance_backward(const Step& step) const {
+    const Matrices<T> d_state = d_state_.middle_rows(step.first_source, step.sources);
+    operations<T>().gru_backward(gru_step(step), d_state, step.rows(state_of(d_features_)));
+    network_.decoder.state.backward(d_state, step.rows(from_state_), true);
+    network_.decoder.input.backward(step.rows(input_of(d_features_)), step.rows(from_input_), true);
+    context_.backward(step, previous_, context_of(d_features_), d_state, d_encoding_);
+  }
+
+  // Sets the gradients of the decoder's parameters, and returns that of the encoding.
+  Encoding<T>& learn(const Ids& tokens, const Dropout& dropout) {
+    network_.decoder.state.learn(from_state_, previous_, executor_);
+    network_.decoder.input.learn(from_input_, input_of(features_), executor_);
+    context_.learn(previous_, d_encoding_);
+    dropout.apply(embedding_of(d_features_), Dropout::kTargetEmbedding);
+    network_.target_embedding.learn(embedding_of(d_features_), tokens);
+
+    for_each(d_state_, initial_, [](T& d, T s) { d *= 1 - s * s; });
+    network_.bridge.learn(d_state_, encoding_->final, executor_);
+    network_.bridge.backward(d_encoding_.final, d_state_, true);
+    return d_encoding_;
+  }
+
+ private:
+  GruStep<T> gru_step(const Step& step) const {
+    return {step.rows(from_input_), step.rows(from_state_), step.rows(previous_)};
+  }
+
+  // Features are [embedding; C; s]. f reads the first two, and g all three.
+  Matrices<T> embedding_of(const Matrices<T>& x) const { return x.middle_columns(0, sizes_.embedding); }
+  Matrices<T> context_of(const Matrices<T>& x) const {
+    return x.middle_columns(sizes_.embedding, network_.context_size);
+  }
+  Matrices<T> input_of(const Matrices<T>& x) const { return x.middle_columns(0, x.columns - sizes_.decoder); }
+  Matrices<T> state_of(const Matrices<T>& x) const {
+    return x.middle_columns(x.columns - sizes_.decoder, sizes_.decoder);
+  }
+
+  const Network<T>& network_;
+  const Architecture& sizes_;
+  Executor executor_;
+  const Encoding<T>* encoding_ = nullptr;
+  Context<T> context_;
+  Buffer<T> initial_, previous_, features_, from_input_, from_state_;
+  Buffer<T> d_features_, d_state_;
+  Encoding<T> d_encoding_;
+};
+
+}  // namespace heed::seq2seq::detail

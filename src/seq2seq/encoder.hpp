@@ -1,0 +1,183 @@
+// The bidirectional encoder over one batch, forward and backward.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "seq2seq/network.hpp"
+
+namespace heed::seq2seq::detail {
+
+// What the decoder reads, or the gradient of it. Row t·batch + b of `states` is token t of source b.
+template <class T>
+struct Encoding {
+  Buffer<T> states;  // hⱼ: the two directions side by side
+  Buffer<T> final;   // batch rows: each direction's last state
+};
+
+template <class T>
+class Encoder {
+ public:
+  Encoder(const Network<T>& network, Executor executor)
+      : network_(network), executor_(executor), size_(network.architecture.encoder), layers_(network.encoder.size()) {}
+
+  const Ids& lengths() const { return lengths_; }
+
+  const Encoding<T>& forward(const std::vector<const Ids*>& sources, const Dropout& dropout) {
+    lay_out(sources);
+    places_.clear();
+    if (dropout.rate == 0) merge_repeated_tokens();
+    layers_[0].input.resize(std::ssize(ids_), network_.architecture.embedding);
+    network_.source_embedding.forward(layers_[0].input, ids_);
+    dropout.apply(layers_[0].input, Dropout::kSourceEmbedding);
+
+    for (Index l = 0; l < std::ssize(layers_); ++l) {
+      Layer& layer = layers_[l];
+      layer.states.set_zero(rows() + 2 * batch_, 2 * size_);
+      for (const Index d : {0, 1}) {
+        layer.from_input[d].resize(rows(), 3 * size_);
+        layer.from_state[d].resize(rows(), 3 * size_);
+        network_.encoder[l][d].input.forward(projection(l, d), layer.input, executor_);
+        if (is_merged(l)) gather(layer.from_input[d], table_, places_);
+      }
+      for_each_sweep([&](const Sweep& sweep) { run(network_.encoder[l][sweep.direction], layer, sweep); });
+
+      Buffer<T>& output = l + 1 < std::ssize(layers_) ? layers_[l + 1].input : encoding_.states;
+      output.resize(rows(), 2 * size_);
+      copy(output, layer.states.middle_rows(batch_, rows()));
+      dropout.apply(output, Dropout::kEncoderStates + l);
+    }
+
+    encoding_.final.resize(batch_, 2 * size_);
+    copy(half(encoding_.final, 0), states(layers_.back(), 0, length_ - 1));
+    copy(half(encoding_.final, 1), states(layers_.back(), 1, 0));
+    return encoding_;
+  }
+
+  // Sets the gradients of the encoder's parameters. `d` is used up.
+  void backward(Encoding<T>& d, const Dropout& dropout) {
+    for (Index l = std::ssize(layers_) - 1; l >= 0; --l) {
+      Layer& layer = layers_[l];
+      dropout.apply(d.states, Dropout::kEncoderStates + l);
+      for_each_sweep([&](const Sweep& sweep) { run_backward(network_.encoder[l][sweep.direction], layer, sweep, d); });
+
+      d.final.set_zero(batch_, 2 * size_);  // only the top layer's is read
+      d.states.resize(layer.input.rows, layer.input.columns);
+      for (const Index direction : {0, 1}) {
+        const Gru<T>& gru = network_.encoder[l][direction];
+        const Matrices<T> previous = half(layer.states, direction).middle_rows(2 * direction * batch_, rows());
+        gru.state.learn(layer.from_state[direction], previous, executor_);
+        if (is_merged(l)) gather_backward(table_, layer.from_input[direction], places_);
+        gru.input.learn(projection(l, direction), layer.input, executor_);
+        gru.input.backward(d.states, projection(l, direction), direction == 1, executor_);
+      }
+    }
+    dropout.apply(d.states, Dropout::kSourceEmbedding);
+    network_.source_embedding.learn(d.states, ids_);
+  }
+
+ private:
+  struct Layer {
+    Buffer<T> input;
+    Buffer<T> states;  // with a time step of zeros at each end, for the directions to start from
+    std::array<Buffer<T>, 2> from_input;
+    std::array<Buffer<T>, 2> from_state;
+  };
+
+  // One direction's way through some sources. Sweeps are independent of each other.
+  struct Sweep {
+    Index direction;
+    Index first;
+    Index size;
+  };
+
+  // Padding saturates the update gate, so that a state and its gradient pass through unchanged.
+  static constexpr T kShut = T(1e30);
+
+  void lay_out(const std::vector<const Ids*>& sources) {
+    batch_ = std::ssize(sources);
+    lengths_.clear();
+    for (const Ids* source : sources) lengths_.push_back(std::ssize(*source));
+    length_ = *std::ranges::max_element(lengths_);
+    ids_.assign(static_cast<std::size_t>(rows()), kBoundary);
+    for (Index b = 0; b < batch_; ++b) {
+      for (Index t = 0; t < lengths_[b]; ++t) ids_[t * batch_ + b] = (*sources[b])[t];
+    }
+  }
+
+  // Without dropout, equal tokens have equal embeddings, so the first layer projects each distinct token once.
+  void merge_repeated_tokens() {
+    places_ = ids_;
+    std::ranges::sort(ids_);
+    ids_.erase(std::unique(ids_.begin(), ids_.end()), ids_.end());
+    for (Index& place : places_) place = std::ranges::lower_bound(ids_, place) - ids_.begin();
+    table_.resize(std::ssize(ids_), 3 * size_);
+  }
+  bool is_merged(Index layer) const { return layer == 0 && !places_.empty(); }
+  const Matrices<T>& projection(Index layer, Index direction) const {
+    return is_merged(layer) ? table_ : layers_[layer].from_input[direction];
+  }
+
+  template <class Function>
+  void for_each_sweep(const Function& f) const {
+    in_parts(executor_, 2 * batch_, [&](Index first, Index size) {
+      for (const Index direction : {0, 1}) {
+        const Index begin = std::max<Index>(first - direction * batch_, 0);
+        const Index end = std::min(first + size - direction * batch_, batch_);
+        if (begin < end) f(Sweep{direction, begin, end - begin});
+      }
+    });
+  }
+
+  void run(const Gru<T>& gru, const Layer& layer, const Sweep& sweep) const {
+    for (Index i = 0; i < length_; ++i) {
+      const Index t = sweep.direction == 0 ? i : length_ - 1 - i;
+      const GruStep<T> step = step_at(layer, sweep, t);
+      gru.state.forward(step.from_state, step.previous);
+      for (Index b = 0; b < sweep.size; ++b) {
+        if (t >= lengths_[sweep.first + b]) std::fill_n(step.from_input.row(b) + size_, size_, kShut);
+      }
+      operations<T>().gru(step, states(layer, sweep.direction, t).middle_rows(sweep.first, sweep.size));
+    }
+  }
+
+  void run_backward(const Gru<T>& gru, const Layer& layer, const Sweep& sweep, const Encoding<T>& d) const {
+    const Matrices<T> d_state = half(d.final, sweep.direction).middle_rows(sweep.first, sweep.size);
+    for (Index i = length_ - 1; i >= 0; --i) {
+      const Index t = sweep.direction == 0 ? i : length_ - 1 - i;
+      const GruStep<T> step = step_at(layer, sweep, t);
+      operations<T>().gru_backward(step, d_state,
+                                   half(d.states, sweep.direction).middle_rows(t * batch_ + sweep.first, sweep.size));
+      if (i > 0) gru.state.backward(d_state, step.from_state, true);
+    }
+  }
+
+  GruStep<T> step_at(const Layer& layer, const Sweep& sweep, Index t) const {
+    const Index row = t * batch_ + sweep.first;
+    return {layer.from_input[sweep.direction].middle_rows(row, sweep.size),
+            layer.from_state[sweep.direction].middle_rows(row, sweep.size),
+            states(layer, sweep.direction, sweep.direction == 0 ? t - 1 : t + 1).middle_rows(sweep.first, sweep.size)};
+  }
+
+  Index rows() const { return length_ * batch_; }
+  Matrices<T> half(const Matrices<T>& both, Index direction) const {
+    return both.middle_columns(direction * size_, size_);
+  }
+  Matrices<T> states(const Layer& layer, Index direction, Index t) const {
+    return half(layer.states, direction).middle_rows((t + 1) * batch_, batch_);
+  }
+
+  const Network<T>& network_;
+  Executor executor_;
+  Index size_;
+  Index batch_ = 0;
+  Index length_ = 0;  // of the longest source
+  Ids lengths_;
+  Ids ids_;     // of the first layer's input rows
+  Ids places_;  // if those are merged, the one that each token has
+  Buffer<T> table_;
+  std::vector<Layer> layers_;
+  Encoding<T> encoding_;
+};
+
+}  // namespace heed::seq2seq::detail

@@ -1,0 +1,85 @@
+#include <algorithm>
+#include <atomic>
+
+#include "heed/seq2seq.hpp"
+#include "seq2seq/beam_search.hpp"
+#include "seq2seq/files.hpp"
+#include "seq2seq/model_file.hpp"
+#include "seq2seq/require.hpp"
+
+namespace heed::seq2seq {
+namespace {
+
+using detail::Ids;
+
+constexpr Index kMaxBeam = 256;
+constexpr Index kRowsPerSearch = 128;  // enough to keep the products busy
+
+void add_hypotheses(Prediction& prediction, std::vector<detail::Path> paths, const detail::ModelData& model) {
+  if (std::ranges::any_of(paths, &detail::Path::cut)) {
+    prediction.warnings.push_back("the output did not end, and was cut at " + std::to_string(kMaxTokens) + " tokens");
+  }
+  for (detail::Path& path : paths) {
+    const detail::Tokens tokens = model.target.tokens(path.tokens);
+    prediction.hypotheses.push_back({detail::join(tokens, model.network.architecture.target), tokens,
+                                     path.log_probability, std::move(path.alignment)});
+  }
+}
+
+}  // namespace
+
+Model::Model(std::shared_ptr<const detail::ModelData> data) : data_(std::move(data)) {}
+
+Model Model::load(const std::filesystem::path& path) {
+  std::ifstream file = detail::open_to_read(path);
+  return detail::naming([&] { return path.string(); }, [&] { return load(file); });
+}
+
+Model Model::load(std::istream& bytes) { return Model(detail::read_model(bytes)); }
+
+void Model::save(const std::filesystem::path& path) const { detail::write_model(path, *data_); }
+
+const Architecture& Model::architecture() const { return data_->network.architecture; }
+
+Prediction Model::predict(std::string_view source, const DecodingOptions& options) const {
+  return std::move(predict_all({std::string(source)}, options).front());
+}
+
+std::vector<Prediction> Model::predict_all(const std::vector<std::string>& sources,
+                                           const DecodingOptions& options) const {
+  detail::require(options.beam >= 1 && options.beam <= kMaxBeam, "beam must be in [1, ", kMaxBeam, "], but is ",
+                  options.beam);
+  detail::require(options.best >= 1 && options.best <= options.beam, "best must be in [1, beam], but best is ",
+                  options.best, " and beam is ", options.beam);
+
+  std::vector<Prediction> predictions(sources.size());
+  std::vector<Ids> ids(sources.size());
+  std::vector<const Ids*> pending;
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    const auto split = [&] { return detail::split(sources[i], architecture().source); };
+    const auto place = [&] { return "source " + std::to_string(i); };
+    ids[i] = data_->source.ids(sources.size() == 1 ? split() : detail::naming(place, split), predictions[i].warnings);
+    predictions[i].source = data_->source.tokens(ids[i]);
+    if (ids[i].empty()) predictions[i].hypotheses.emplace_back();
+    if (!ids[i].empty()) pending.push_back(&ids[i]);
+  }
+  std::ranges::stable_sort(pending, std::less(), &Ids::size);
+
+  // Long sources take longer, so each thread fetches its next batch when it is free.
+  const Index count = std::ssize(pending);
+  const Index batch = std::max<Index>(1, kRowsPerSearch / options.beam);
+  std::atomic<Index> next = 0;
+  detail::in_parts(options.executor, (count + batch - 1) / batch, [&](Index /*first*/, Index /*size*/) {
+    detail::BeamSearch search(data_->network, options);
+    for (Index first = next.fetch_add(batch); first < count; first = next.fetch_add(batch)) {
+      const std::vector<const Ids*> part(pending.begin() + first, pending.begin() + std::min(first + batch, count));
+      std::vector<std::vector<detail::Path>> found = search.run(part);
+      for (std::size_t i = 0; i < part.size(); ++i) {
+        add_hypotheses(predictions[part[i] - ids.data()], std::move(found[i]), *data_);
+      }
+    }
+  });
+  return predictions;
+}
+
+}  // namespace heed::seq2seq

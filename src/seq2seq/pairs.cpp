@@ -1,0 +1,99 @@
+#include "seq2seq/pairs.hpp"
+
+#include <algorithm>
+#include <istream>
+#include <set>
+
+#include "seq2seq/files.hpp"
+#include "seq2seq/random.hpp"
+#include "seq2seq/require.hpp"
+
+namespace heed::seq2seq {
+namespace detail {
+namespace {
+
+std::string place_of(const Pair& pair) {
+  return pair.line > 0 ? "line " + std::to_string(pair.line)
+                       : "the pair that starts \"" + pair.source.substr(0, 40) + '"';
+}
+
+// The cells between tabs. Empty ones are stray tabs, or a spreadsheet's unused columns.
+Tokens filled_cells(std::string_view line) {
+  Tokens cells;
+  for (std::size_t begin = 0, end = 0; begin < line.size(); begin = end + 1) {
+    end = std::min(line.find('\t', begin), line.size());
+    std::string cell = tidy(line.substr(begin, end - begin));
+    if (!cell.empty()) cells.push_back(std::move(cell));
+  }
+  return cells;
+}
+
+void parse_line(std::string_view line, Pair& pair) {
+  if (tidy(line).empty()) return;
+  const Tokens cells = filled_cells(line);
+  require(line.find('\t') != std::string_view::npos, "expected source<TAB>target, but there is no tab");
+  require(cells.size() > 1, "expected source<TAB>target, but one of them is empty");
+  require(cells.size() == 2, "expected source<TAB>target, but there are ", cells.size(), " columns");
+  pair.source = cells[0];
+  pair.target = cells[1];
+}
+
+}  // namespace
+
+SplitPair split_pair(const Pair& pair, const Architecture& architecture) {
+  return naming([&] { return place_of(pair); },
+                [&] {
+                  SplitPair tokens{split(pair.source, architecture.source), split(pair.target, architecture.target)};
+                  require(!tokens.source.empty() && !tokens.target.empty(), "the source or the target is empty");
+                  return tokens;
+                });
+}
+
+std::vector<bool> held_out(const std::vector<Pair>& pairs, double share) {
+  require(share >= 0 && share < 1, "validation must be in [0, 1), but is ", share);
+  Tokens sources;
+  for (const Pair& pair : pairs)
+    sources.push_back(naming([&] { return place_of(pair); }, [&] { return tidy(pair.source); }));
+
+  const std::set<std::string_view> distinct(sources.begin(), sources.end());
+  std::vector<std::string_view> chosen(distinct.begin(), distinct.end());
+  Random(0, Random::kValidation).shuffle(chosen);
+  chosen.resize(static_cast<std::size_t>(share * static_cast<double>(chosen.size())));
+  std::ranges::sort(chosen);
+
+  std::vector<bool> held;
+  for (const std::string& source : sources)
+    held.push_back(std::ranges::binary_search(chosen, std::string_view(source)));
+  return held;
+}
+
+}  // namespace detail
+
+std::vector<Pair> read_pairs(std::istream& text) {
+  std::vector<Pair> pairs;
+  detail::LineReader reader(text);
+  std::string line;
+  for (Index number = 1; reader.next(line); ++number) {
+    Pair pair;
+    pair.line = number;
+    detail::naming([&] { return detail::place_of(pair); }, [&] { detail::parse_line(line, pair); });
+    if (!pair.source.empty()) pairs.push_back(std::move(pair));
+  }
+  return pairs;
+}
+
+std::vector<Pair> read_pairs(const std::filesystem::path& path) {
+  std::ifstream file = detail::open_to_read(path);
+  return detail::naming([&] { return path.string(); }, [&] { return read_pairs(file); });
+}
+
+std::vector<Pair> validation_pairs(const std::vector<Pair>& pairs, double share) {
+  const std::vector<bool> held = detail::held_out(pairs, share);
+  std::vector<Pair> chosen;
+  for (std::size_t i = 0; i < pairs.size(); ++i) {
+    if (held[i]) chosen.push_back(pairs[i]);
+  }
+  return chosen;
+}
+
+}  // namespace heed::seq2seq

@@ -1,0 +1,59 @@
+// The safetensors container, for 32-bit floats: 8 bytes of header length, a JSON header, then the tensors end to end.
+#pragma once
+
+#include <filesystem>
+#include <iosfwd>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "heed/view.hpp"
+
+namespace heed::seq2seq::detail {
+
+using Metadata = std::map<std::string, std::string>;
+
+// Where a row-major tensor lies in a flat array of numbers.
+struct Tensor {
+  std::string name;
+  std::vector<Index> shape;
+  Index offset = 0;
+  Index size = 0;
+};
+
+void write_safetensors(const std::filesystem::path& path, const Metadata& metadata, const std::vector<Tensor>& tensors,
+                       std::span<const float> numbers);
+
+// Reads in two steps, so that the metadata can say which tensors to expect.
+class SafetensorsReader {
+ public:
+  explicit SafetensorsReader(std::istream& bytes);
+
+  // The value of a key in the metadata. Throws if there is none, or if it is not of that form.
+  bool has(const std::string& key) const { return metadata_.contains(key); }
+  const std::string& text(const std::string& key) const;
+  Index integer(const std::string& key) const;
+
+  // The flat array of `expected`. Throws before allocating it unless the file has just these tensors, in any order.
+  std::vector<float> read(const std::vector<Tensor>& expected);
+
+ private:
+  struct Entry {
+    std::string type;
+    std::vector<Index> shape;
+    Index begin = 0;  // in bytes from the end of the header
+    Index end = 0;
+  };
+
+  void parse(const std::string& header);
+  void check(const std::vector<Tensor>& expected) const;
+
+  std::istream& bytes_;
+  Index data_begin_ = 0;
+  Index data_size_ = 0;
+  Metadata metadata_;
+  std::map<std::string, Entry> entries_;
+};
+
+}  // namespace heed::seq2seq::detail

@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# The seq2seq program as a user runs it. Arguments: the program, and the saved model that reverses its input.
+set -euo pipefail
+seq2seq=$1 model=$2
+folder=$(mktemp -d)
+trap 'rm -rf "$folder"' EXIT
+cd "$folder"
+
+same() { diff <(printf '%b' "$1") "$2"; }
+says() { grep -qF -- "$1" "$2" || { echo "expected \"$1\" in:" && cat "$2" && false; }; }
+refuses() { if "$seq2seq" "${@:2}" 2>err </dev/null; then echo "accepted: ${*:2}" && false; else says "$1" err; fi; }
+
+# One line out for each line in, whatever is in it.
+printf '\xef\xbb\xbfabc\r\n\n FACE \nb€d\n€' | "$seq2seq" predict --model "$model" >out 2>err
+same 'C B A\n\nE C A F\nD B\n\n' out
+says 'line 3: the model never saw this letter case' err
+says 'line 4: the model never saw "€"' err
+if printf 'ab\n%020000d\n\xff\nba\n' 0 | "$seq2seq" predict --model "$model" >out 2>err; then exit 1; fi
+same 'B A\n\n\nA B\n' out
+says 'line 2: the text is longer than the limit' err
+says 'line 3: the text is not UTF-8' err
+echo abc | "$seq2seq" predict --model "$model" --best 3 >out
+[[ $(wc -l <out) == 3 ]]
+says $'abc\tC B A\t-0.' out
+
+printf 'ab\tX\nab\tB A\nabc\tC B A A\n' >references.tsv
+"$seq2seq" evaluate --model "$model" --data references.tsv | tr -s ' ' | tail -n +2 >out
+same ' all 2 50.00% 16.67% 1 6\n 2 1 0.00% 0.00% 0 2\n 3 1 100.00% 25.00% 1 4\n' out
+
+# Characters on both sides, and markup that must stay text.
+printf 'да\tda\nад\tad\n<д\t&d\n' >pairs.tsv
+"$seq2seq" train --data pairs.tsv --source chars --target chars --epochs 40 --threads 2 --model m --encoder 8 --decoder 16 --rate 0.05 2>err
+says 'left' err
+printf 'ад\n<д\n' | "$seq2seq" predict --model m >out
+same 'ad\n&d\n' out
+"$seq2seq" align --model m --output picture.svg '<д'
+says '>&lt;д<' picture.svg
+
+refuses 'is also an input' train --data pairs.tsv --model ./pairs.tsv
+refuses 'is also an input' align --model m --output m ад
+refuses 'cosine' train --data pairs.tsv --model m --score cosine
+refuses 'pairs.tsv: this is not a safetensors file' predict --model pairs.tsv
+refuses 'cannot read missing.tsv' train --data missing.tsv --model m
+echo 'no tab here' >>pairs.tsv
+refuses 'pairs.tsv: line 4' train --data pairs.tsv --model m

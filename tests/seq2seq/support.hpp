@@ -1,0 +1,70 @@
+// A made-up task, scratch files, and a check on error messages.
+#pragma once
+
+#include <filesystem>
+#include <fstream>
+#include <random>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "heed/seq2seq.hpp"
+
+namespace heed::seq2seq::test {
+
+// "cab" gives "B A C".
+inline std::vector<Pair> reversals(int count, unsigned seed, unsigned longest = 6) {
+  std::minstd_rand random(seed);
+  std::vector<Pair> pairs(static_cast<std::size_t>(count));
+  for (Pair& pair : pairs) {
+    for (auto left = 1 + random() % longest; left > 0; --left) {
+      const auto letter = static_cast<char>(random() % 6);
+      pair.source += static_cast<char>('a' + letter);
+      pair.target = std::string{static_cast<char>('A' + letter), ' '} + pair.target;
+    }
+    pair.target.pop_back();
+  }
+  return pairs;
+}
+
+inline Architecture tiny(Score score = Score::kAdditive) {
+  return {.source = Split::kChars, .score = score, .embedding = 8, .encoder = 16, .decoder = 32, .attention = 16};
+}
+
+// Saved by the first release, and trained on such reversals. It must never be replaced.
+inline std::filesystem::path version_1_model() {
+  return std::filesystem::path(HEED_TEST_DATA) / "version-1.safetensors";
+}
+
+class Folder {
+ public:
+  Folder() { std::filesystem::create_directory(path_); }
+  Folder(const Folder&) = delete;
+  ~Folder() { std::filesystem::remove_all(path_); }
+
+  std::filesystem::path operator/(const std::string& name) const { return path_ / name; }
+  auto files() const { return std::distance(std::filesystem::directory_iterator(path_), {}); }
+
+ private:
+  std::filesystem::path path_ =
+      std::filesystem::temp_directory_path() / ("heed-" + std::to_string(std::random_device()()));
+};
+
+inline std::string bytes_of(const std::filesystem::path& path) {
+  return (std::ostringstream() << std::ifstream(path, std::ios::binary).rdbuf()).str();
+}
+
+// `words` if the action throws an Error that says them, and otherwise what happened.
+template <class Error = std::invalid_argument, class Action>
+std::string said(const std::string& words, const Action& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    return std::string(error.what()).find(words) != std::string::npos ? words : error.what();
+  }
+  return "no error";
+}
+
+}  // namespace heed::seq2seq::test
+
+#define CHECK_REFUSED(expression, words) CHECK(heed::seq2seq::test::said(words, [&] { expression; }) == words)

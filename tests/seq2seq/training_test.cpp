@@ -1,0 +1,115 @@
+// Training on a made-up task.
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "heed/thread_pool.hpp"
+#include "support.hpp"
+
+using namespace heed::seq2seq;
+using heed::Index;
+
+namespace {
+
+TrainingOptions brief() { return {.epochs = 3, .batch = 16, .rate = 0.02, .dropout = 0.1, .validation = 0.1}; }
+
+std::string trained(const Architecture& architecture, const TrainingOptions& options) {
+  const test::Folder folder;
+  REQUIRE(train(test::reversals(100, 1), architecture, options, folder / "model"));
+  return test::bytes_of(folder / "model");
+}
+
+}  // namespace
+
+TEST_CASE("reversal is learned, and attention runs along the other diagonal") {
+  const test::Folder folder;
+  REQUIRE(train(test::reversals(2000, 1), test::tiny(), {.epochs = 10, .batch = 16, .rate = 0.01}, folder / "model"));
+  CHECK(folder.files() == 1);
+  const Model model = Model::load(folder / "model");
+  const Evaluation evaluation = evaluate(model, test::reversals(300, 2));
+  CHECK(evaluation.overall.word_error() < 0.02);
+  CHECK(evaluation.by_source_length.size() == 6);
+  CHECK(evaluation.by_source_length.at(1).sources == 6);
+
+  const auto alignment = model.predict("abcde", {.alignment = true}).hypotheses.at(0).alignment;
+  REQUIRE(alignment.size() == 5);
+  const auto peak = [&](std::size_t t) { return std::ranges::max_element(alignment[t]) - alignment[t].begin(); };
+  CHECK((peak(0) > peak(2) && peak(2) > peak(4)));
+}
+
+TEST_CASE("one seed gives one file, for any score and number of threads") {
+  heed::ThreadPool pool(3);
+  for (const auto& score : score_names()) {
+    INFO(score.first);
+    Architecture architecture = test::tiny(score.second);
+    architecture.encoder_layers = 2;
+    TrainingOptions options = brief();
+    options.epochs = 1;
+    const std::string alone = trained(architecture, options);
+    options.executor = &pool;
+    CHECK((trained(architecture, options) == alone));
+    options.seed = 2;
+    CHECK((trained(architecture, options) != alone));
+  }
+}
+
+TEST_CASE("interrupted training resumes, and ends with the same file") {
+  const test::Folder folder;
+  const std::vector<Pair> pairs = test::reversals(100, 1);
+  TrainingOptions options = brief();
+  std::vector<Index> steps;
+  options.on_progress = [&](const Progress& progress) {
+    steps.push_back(progress.step);
+    if (steps.size() == 9) throw std::logic_error("killed");
+    return progress.step != 2;
+  };
+  CHECK(!train(pairs, test::tiny(), options, folder / "model"));
+
+  CHECK_REFUSED(train(test::reversals(100, 2), test::tiny(), options, folder / "model"), "other pairs");
+  CHECK_REFUSED(train(pairs, test::tiny(Score::kDot), options, folder / "model"), "it has score additive, not dot");
+  CHECK_THROWS_WITH(train(pairs, test::tiny(), options, folder / "model"), "killed");
+  CHECK(train(pairs, test::tiny(), options, folder / "model"));
+  CHECK((steps.at(2) == 3 && steps.at(9) == 7));  // after the stop, and after the last whole epoch
+  CHECK((test::bytes_of(folder / "model") == trained(test::tiny(), brief())));
+  CHECK(folder.files() == 1);
+}
+
+TEST_CASE("the epoch with the fewest validation errors is kept") {
+  const test::Folder folder;
+  const std::vector<Pair> pairs = test::reversals(60, 1);
+  TrainingOptions options{
+      .epochs = 20, .batch = 16, .rate = 0.3, .validation = 0.3};  // so unsteady that some get worse
+  std::vector<std::pair<double, double>> errors;
+  int passed_over = 0;
+  options.on_progress = [&](const Progress& progress) {
+    if (!progress.epoch_ended) return true;
+    errors.emplace_back(progress.validation.word_error(), progress.validation.token_error());
+    CHECK(progress.saved == (errors.back() == std::ranges::min(errors)));
+    const Errors kept = evaluate(Model::load(folder / "model"), validation_pairs(pairs, 0.3)).overall;
+    CHECK((std::pair(kept.word_error(), kept.token_error()) == std::ranges::min(errors)));
+    passed_over += progress.saved ? 0 : 1;
+    return passed_over < 2;
+  };
+  train(pairs, test::tiny(), options, folder / "model");
+  CHECK(passed_over == 2);
+}
+
+TEST_CASE("bad settings are refused before anything is written") {
+  const test::Folder folder;
+  const std::vector<Pair> pairs = test::reversals(10, 1);
+  const std::filesystem::path path = folder / "model";
+  CHECK_REFUSED(train({}, {}, {}, path), "no pairs");
+  CHECK_REFUSED(train({{"a", " "}}, {}, {}, path), "is empty");
+  CHECK_REFUSED(train({{std::string(257, 'a'), "A", 12}}, test::tiny(), {}, path), "line 12: the text has 257 tokens");
+  CHECK_REFUSED(train(pairs, {.encoder = 0}, {}, path), "encoder must be in [1, 4096], but is 0");
+  CHECK_REFUSED(train(pairs, {.score = Score::kDot, .decoder = 100}, {}, path), "needs decoder = 2 × encoder");
+  CHECK_REFUSED(train(pairs, {}, {.epochs = 0}, path), "epochs must be");
+  CHECK_REFUSED(train(pairs, {}, {.batch = -1}, path), "batch must be");
+  CHECK_REFUSED(train(pairs, {}, {.rate = NAN}, path), "rate must be");
+  CHECK_REFUSED(train(pairs, {}, {.dropout = 1}, path), "dropout must be");
+  CHECK_REFUSED(train(pairs, {}, {.validation = 1}, path), "validation must be");
+  CHECK(test::said<std::runtime_error>("cannot write", [&] { train(pairs, {}, {}, path / "below"); }) ==
+        "cannot write");
+  CHECK(folder.files() == 0);
+}
