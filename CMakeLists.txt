@@ -51,19 +51,12 @@ set(HEED_KERNEL_SOURCES
 include(cmake/Kernels.cmake)
 heed_library_sources(heed heed_eigen)
 
-<<<<<<< Updated upstream
+if(HEED_BUILD_SEQ2SEQ)
+  add_subdirectory(src/seq2seq)
+endif()
 if(HEED_BUILD_EXAMPLES)
   add_subdirectory(examples)
 endif()
-=======
-if(HEED_BUILD_SEQ2SEQ)
-  add_subdirectory(src/seq2seq)
-  if(HEED_BUILD_EXAMPLES)
-    add_subdirectory(examples/seq2seq)
-  endif()
-endif()
-
->>>>>>> Stashed changes
 if(HEED_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

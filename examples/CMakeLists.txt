@@ -27,3 +27,7 @@ if(MPI_CXX_FOUND)
   heed_example(sharded_keys sharded_keys.cpp)
   target_link_libraries(sharded_keys PRIVATE MPI::MPI_CXX)
 endif()
+
+if(HEED_BUILD_SEQ2SEQ)
+  add_subdirectory(seq2seq)
+endif()
