@@ -4,7 +4,6 @@ project(heed_bench LANGUAGES CXX)
 
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 find_package(Eigen3 REQUIRED NO_MODULE)
-find_package(Threads REQUIRED)
 add_subdirectory(.. heed EXCLUDE_FROM_ALL)
 
 # Hidden symbols keep one module's Eigen code from standing in for another's.
@@ -27,7 +26,6 @@ target_link_libraries(eigen_native PRIVATE Eigen3::Eigen)
 target_compile_options(eigen_native PRIVATE -march=native)
 
 add_contender(limits native/limits.cpp native/hide_avx512.cpp)
-target_link_libraries(limits PRIVATE Threads::Threads)
 target_compile_options(limits PRIVATE -march=native -ffp-contract=fast)
 
 find_package(dnnl CONFIG REQUIRED)

@@ -30,11 +30,18 @@ def shape(text: str) -> Case:
     return replace(case, bias="bias" in flags, peaked="peaked" in flags)
 
 
+def pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise argparse.ArgumentTypeError(error) from error
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run speed", description=__doc__)
     add = parser.add_argument
     add("groups", nargs="*", choices=GROUPS, metavar="GROUP", help=f"default: all of {', '.join(GROUPS)}")
-    add("--rows", type=re.compile, default="", metavar="REGEX", help="only rows that match, as in 512x512 or causal")
+    add("--rows", type=pattern, default="", metavar="REGEX", help="only rows that match, as in 512x512 or causal")
     add("--shape", type=shape, action="append", default=[], help=f"a row of your own: {shape.__doc__}")
     add("--peers", nargs="*", choices=PEERS, default=PEERS, help="default: all")
     add("--heed-only", dest="peers", action="store_const", const=(), help="no peers; starts at once")
@@ -106,7 +113,8 @@ def main() -> None:
         start = time.monotonic()
         results = (measure_in_own_process if group.environment else measure)(group, arguments.quick)
         table = tables.table(group, results)
-        report.append(f"## {name}\n\n{table}\n" + (f"\n{tables.methods(results)}\n" if arguments.methods else ""))
+        methods = f"\n{tables.methods(results)}\n" if arguments.methods and group.table == "rates" else ""
+        report.append(f"## {name}\n\n{table}\n{methods}")
         print(report[-1], flush=True)
         print(f"({name} took {time.monotonic() - start:.0f} s)\n", file=sys.stderr)
         (folder / "speed.md").write_text("\n".join(report), "utf-8")

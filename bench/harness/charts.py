@@ -7,6 +7,7 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter
 
+from .cases import Case
 from .contenders import CONTENDERS, PEERS
 from .groups import SWEEPS
 from .measure import Result
@@ -29,6 +30,11 @@ def save(figure: Figure, path: Path) -> None:
     figure.savefig(path, metadata={"Date": None})
 
 
+def label(case: Case) -> str:
+    notes = str(case).split(", ")[1:]
+    return f"{case.heads}×{case.n}×{case.m}\n" + ", ".join([f"d = {case.d}", *notes])
+
+
 def draw_rates(results: Sequence[Result], path: Path) -> None:
     figure = Figure(figsize=(11, 4.6), layout="constrained")
     axes = figure.subplots()
@@ -44,9 +50,9 @@ def draw_rates(results: Sequence[Result], path: Path) -> None:
     peaks = [rate(result, "peak") for result in results]
     starts = [row - 0.42 for row in range(len(results))]
     axes.hlines(peaks, starts, [start + 0.84 for start in starts], "black", "dashed", "multiply-add peak", lw=1)
-    labels = [str(result.row.case).replace(" × ", "×").replace(", ", "\n") for result in results]
-    axes.set_xticks(range(len(results)), labels, fontsize=7.5)
-    axes.set(xlabel="heads × queries × keys × width", ylabel="GFLOP/s on one core", xmargin=0.01)
+    labels = [label(result.row.case) for result in results]
+    axes.set_xticks(range(len(results)), labels, fontsize=8.5)
+    axes.set(xlabel="heads × queries × keys", ylabel="GFLOP/s on one core", xmargin=0.01)
     figure.legend(loc="outside upper center", ncols=7, frameon=False)
     save(figure, path)
 

@@ -123,7 +123,9 @@ GROUPS = {
     "vectors": Group("times", rows(Case(1, 50, 50, 32, double=True, entry="vectors")), ("eigen",)),
     "call": Group("times", rows(SMALLEST, replace(SMALLEST, entry="matrices")), ("native",)),
     "memory": Group(
-        "memory", rows(Case(1, 65536, 65536, 64), Case(1, 16384, 16384, 64, entry="training", layout="side by side"))
+        "memory",
+        rows(Case(1, 65536, 65536, 64), Case(1, 16384, 16384, 64, entry="training", layout="side by side")),
+        environment={"NUMPY_MADVISE_HUGEPAGE": "0"},  # or the kernel grows the resident set by merging pages
     ),
     "sweep": Group(
         "sweep",

@@ -89,19 +89,18 @@ def memory_row(result: Result) -> dict[str, str]:
         "heads × n × m × d": str(case),
         "growth": f"{result.working_bytes / 1e6:.1f} MB",
         "of which results": f"{returned / 1e6:.1f} MB",
-        "time": duration(result.seconds["heed"]),
     }
 
 
 def sweep(results: Sequence[Result]) -> str:
-    """The shapes that lose to plain Eigen by more than the fixed cost of a call, worst first."""
+    """The shapes that lose to plain Eigen by more than the fixed cost of a call. A partial sweep is listed whole."""
     fixed = next((result.seconds["heed"] for result in results if result.row.case == SMALLEST), None)
     if fixed is None or "native" not in results[0].seconds:
         return markdown([time_row(result) for result in results])
     behind = [result for result in results if result.seconds["heed"] > result.seconds["native"] + fixed]
     summary = f"At {len(behind)} of {len(results)} shapes heed is behind by more than the fixed cost of a call."
     behind.sort(key=lambda result: result.seconds["native"] / result.seconds["heed"])
-    return summary + (f"\n\n{markdown([time_row(result) for result in behind])}" if behind else "")
+    return summary + (f" The worst:\n\n{markdown([time_row(result) for result in behind[:8]])}" if behind else "")
 
 
 def table(group: Group, results: Sequence[Result]) -> str:

@@ -1,7 +1,5 @@
 // The processor's limits: multiply-adds that never leave the registers, and reads that do no other work.
 #include <array>
-#include <thread>
-#include <vector>
 
 #include "call.hpp"
 #include "job.hpp"
@@ -59,16 +57,11 @@ void read(const Tensor& tensor, std::int64_t streams) {
 
 }  // namespace
 
-// `flops` operations in the queries' type, shared among the call's threads.
+// `flops` operations in the queries' type.
 BENCH_EXPORT Job* prepare_peak(const Call* call, std::int64_t flops, std::int64_t vector_bytes) {
   const auto loop = call->queries.element == Element::kDouble ? multiply_add_for<double>(vector_bytes)
                                                               : multiply_add_for<float>(vector_bytes);
-  return new Job{[=, threads = call->threads] {
-    std::vector<std::thread> others;
-    for (std::int64_t thread = 1; thread < threads; ++thread) others.emplace_back(loop, flops / threads);
-    loop(flops / threads);
-    for (std::thread& other : others) other.join();
-  }};
+  return new Job{[=] { loop(flops); }};
 }
 
 // One pass over the keys and values, which are dense and start on a cache line.
