@@ -1,0 +1,56 @@
+#!/bin/sh
+# Usage: check.sh [CMAKE_ARGUMENT...]
+# Builds and runs the project beside this script, outside the checkout, once for each way of getting heed.
+# With CMAKE_CXX_COMPILER_LAUNCHER=ccache and the arguments of the checkout's own build, its objects are reused.
+set -eu
+root=$(cd "$(dirname "$0")/../.." && pwd)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+
+# A repository of the library as it stands, uncommitted changes included.
+mkdir repository
+cp -R "$root/CMakeLists.txt" "$root/LICENSE" "$root/cmake" "$root/include" "$root/src" repository
+cp -R "$root/tests/consumer" consumer
+git -C repository init --quiet --initial-branch=main
+git -C repository add .
+git -C repository -c user.name=test -c user.email=test@example.invalid commit --quiet --message=Snapshot
+
+quietly() {
+  "$@" >log 2>&1 || { cat log; exit 1; }
+}
+
+# build SOURCE_DIRECTORY BUILD_DIRECTORY [CMAKE_ARGUMENT...], with every dependency but Eigen out of reach
+build() {
+  source=$1 directory=$2
+  shift 2
+  quietly cmake -S "$source" -B "$directory" -DCMAKE_BUILD_TYPE=Release -DCMAKE_DISABLE_FIND_PACKAGE_doctest=ON \
+    -DCMAKE_DISABLE_FIND_PACKAGE_CLI11=ON -DCMAKE_DISABLE_FIND_PACKAGE_nlohmann_json=ON "$@"
+  quietly cmake --build "$directory"
+}
+
+consume() {
+  build consumer "$@"
+  printf '%s: ' "$1"
+  "$1/consumer"
+}
+
+# No cache helps with a clone, so it gets the baseline kernels only.
+consume fetch_content "$@" -DHEED_GIT_URL="file://$work/repository" -DHEED_TARGET_IS_X86_64=OFF
+consume add_subdirectory "$@" -DHEED_DIRECTORY="$root"
+
+for kind in static shared; do
+  shared=OFF
+  [ $kind = static ] || shared=ON
+  build "$root" library "$@" -DBUILD_SHARED_LIBS=$shared -DHEED_BUILD_TESTS=OFF -DHEED_BUILD_EXAMPLES=OFF \
+    -DHEED_BUILD_SEQ2SEQ=OFF -DCMAKE_INSTALL_PREFIX="$work/prefix"
+  quietly cmake --install library
+  if grep -rF --include='*.cmake' "$root/" prefix; then
+    echo "The installed package refers to the checkout." >&2
+    exit 1
+  fi
+  mv prefix "moved $kind"
+  rm -rf library
+  consume find_package_$kind -DCMAKE_PREFIX_PATH="$work/moved $kind"
+done
+ldd find_package_shared/consumer | grep -q "moved shared/.*libheed"
