@@ -222,7 +222,8 @@ class MultiHeadAttention {
     gradient.weight.resize(outputs, x.cols());
     detail::multiply(tensor_of(gradient.weight), tensor_of(d_y.transpose()),
                      tensor_of(cleaned.size() == 0 ? x : cleaned), false, executor);
-    if (projection.bias.size() != 0) gradient.bias = d_y.colwise().sum();
+    gradient.bias.setZero(projection.bias.size());
+    if (projection.bias.size() != 0 && x.rows() != 0) gradient.bias = d_y.colwise().sum();
 
     Matrix d_x(x.rows(), x.cols());
     detail::multiply(tensor_of(d_x), tensor_of(d_y), tensor_of(projection.weight), false, executor);
