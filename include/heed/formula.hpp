@@ -23,28 +23,19 @@ struct Softmax {
   Column<Scalar> sum;      // n; zero where every score is -inf
 };
 
-// The stable softmax of each row. A score of -inf, and any weight below the normal numbers, gives exactly 0.
-template <class Scalar>
-Softmax<Scalar> softmax(Matrix<Scalar> scores) {
-  using Real = typename Eigen::NumTraits<Scalar>::Literal;
-  const Real smallest = std::numeric_limits<Real>::min() * Real(1.001);
-  Softmax<Scalar> result;
+// The stable softmax of each row. exp(x) must be exactly 0 where it would not be a normal number, -inf included, which
+// Eigen's own is not in every version.
+template <class Scalar, class Exp>
+Softmax<Scalar> softmax(Matrix<Scalar> scores, Exp exp) {
+  using Limits = std::numeric_limits<typename Eigen::NumTraits<Scalar>::Literal>;
+  const auto normal_or_zero = [](const Scalar& x) { return x < Limits::min() ? Scalar(0) : x; };
 
-  result.maximum = scores.rowwise().maxCoeff().array().max(Scalar(std::numeric_limits<Real>::lowest()));
-  // Eigen's exp(-inf) is not 0 in every version, and subnormal results are slow: stop above them, and cut afterwards.
-  auto powers = scores.array();
-  for (auto column : powers.colwise()) column = (column - result.maximum).max(Scalar(std::log(smallest)));
-  powers = powers.exp();
-  result.sum = powers.rowwise().sum();
-
-  const Column<Scalar> divisor = result.sum.max(Scalar(1));  // the largest visible score alone adds 1
-  const Column<Scalar> cut = divisor * Scalar(smallest * Real(1.001));
-  for (auto column : powers.colwise()) column = (column < cut).select(Scalar(0), column);
-  powers.colwise() *= divisor.inverse().eval();
-
-  result.sum = (result.sum < Scalar(Real(0.5))).select(Scalar(0), result.sum);
-  result.weights = std::move(scores);
-  return result;
+  Column<Scalar> maximum = scores.rowwise().maxCoeff().array().max(Scalar(Limits::lowest()));
+  for (auto column : scores.colwise()) column = (column.array() - maximum).unaryExpr(exp);
+  Column<Scalar> sum = scores.rowwise().sum();
+  const Column<Scalar> inverse = sum.max(Scalar(1)).inverse();  // the largest score alone adds 1, unless all are -inf
+  for (auto column : scores.colwise()) column = (column.array() * inverse).unaryExpr(normal_or_zero);
+  return {std::move(scores), std::move(maximum), std::move(sum)};
 }
 
 // Q: n × d, K: m × d, m >= 1. Every option but the scale enters through options.adjust(scores).
@@ -62,7 +53,7 @@ auto weights(const Queries& Q, const Keys& K, Options& options) {
     scores.noalias() = Q * K.transpose() / sqrt(d);
   }
   options.adjust(scores);
-  return softmax(std::move(scores));
+  return softmax(std::move(scores), options.exp);
 }
 
 // V: m × v, output: n × v. options.observe(softmax) may read the weights, or drop some of them.

@@ -17,7 +17,7 @@ inline constexpr double kDoubleFit[] = {7.07097786650813856e-9, 1.02059054137655
 template <class V, std::size_t Terms>
 HEED_INLINE V polynomial(V x, const double (&fit)[Terms], double factor) {
   using T = ElementOf<V>;
-  V sum = splat(static_cast<T>(fit[0] * factor));
+  V sum = static_cast<T>(fit[0] * factor) - V{};
   HEED_UNROLL for (std::size_t i = 1; i < Terms; ++i) sum = sum * x + static_cast<T>(fit[i] * factor);
   return sum;
 }
@@ -36,7 +36,7 @@ HEED_INLINE SplitExponent<V> split_exponent(V x) {
   // Adding this rounds to a whole number, and leaves it in the low bits as a biased exponent.
   constexpr T kRounder = T(1.5) * T(Word<T>{1} << kFractionBits) + T(std::numeric_limits<T>::max_exponent - 1);
   const V rounded = x * kLog2e + kRounder;
-  return {bits_as<V>(bits_as<Words<T>>(rounded) << kFractionBits), x * kLog2e - (rounded - kRounder)};
+  return {bits_as<V>(bits_as<typename Parts<V>::Bits>(rounded) << kFractionBits), x * kLog2e - (rounded - kRounder)};
 }
 
 // Below this, exp is not a normal number.

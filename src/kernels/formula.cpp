@@ -55,6 +55,7 @@ class Formula {
   // ---- What the formula asks of its options.
   const bool has_scale;
   const double scale;
+  static constexpr auto exp = [](T x) { return HEED_ISA::exp(x); };
 
   void adjust(formula::Matrix<T>& scores) {
     set_zero(trouble_, padded_n_);

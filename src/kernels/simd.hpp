@@ -44,8 +44,19 @@ template <class T>
 using Word = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
 template <class T>
 using Words = Vector<Word<T>>;
+// For a vector, or for a single number, which lets the element-wise functions serve both.
+template <class V, bool IsScalar = std::is_arithmetic_v<V>>
+struct Parts {
+  using Element = V;
+  using Bits = Word<V>;
+};
 template <class V>
-using ElementOf = std::decay_t<decltype(std::declval<V>()[0])>;
+struct Parts<V, false> {
+  using Element = std::decay_t<decltype(std::declval<V>()[0])>;
+  using Bits = Words<Element>;
+};
+template <class V>
+using ElementOf = typename Parts<V>::Element;
 
 enum class Half : std::uint16_t {};
 enum class Bfloat16 : std::uint16_t {};
@@ -80,7 +91,7 @@ HEED_INLINE V max(V a, V b) {
 
 template <class V>
 HEED_INLINE V abs(V x) {
-  using Bits = Words<ElementOf<V>>;
+  using Bits = typename Parts<V>::Bits;
   return bits_as<V>(bits_as<Bits>(x) & ~bits_as<Bits>(-V{}));
 }
 

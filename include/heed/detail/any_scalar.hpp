@@ -56,6 +56,11 @@ class AnyScalarAttention {
     bool has_scale = call.options_.scale.has_value();
     double scale = call.options_.scale.value_or(0);
 
+    static constexpr auto exp = [](const Scalar& x) -> Scalar {
+      using std::exp;
+      return x < std::log(std::numeric_limits<Real>::min()) ? Scalar(0) : Scalar(exp(x));
+    };
+
     void adjust(Matrix& scores) const {
       using std::tanh;
       const Options& options = call.options_;
