@@ -22,13 +22,15 @@ class Decode {
         value_step_(round_up(problem.value_width, kLanes<T>)) {
     const Index queries = smaller(task.queries.size(), kLanes<float>);
     const Index rows = task.heads.size() * queries;
+    // A mask is followed tile by tile. Otherwise long spans of keys keep memory streaming.
+    span_ = problem.mask.form != Form::absent ? kTileKeys : larger(1, smaller(8, kScoreTiles / rows)) * kTileKeys;
     heads_ = scratch.take<Head>(task.heads.size());
     softmaxes_ = scratch.take<RunningSoftmax<T>>(rows);
     queries_ = scratch.take<T>(rows * query_step_);
-    scores_ = scratch.take<T>(rows * kTileKeys);
+    scores_ = scratch.take<T>(larger(rows, kScoreTiles) * kTileKeys);
     recent_ = scratch.take<T>(rows * value_step_);
     settled_ = scratch.take<T>(rows * value_step_);
-    spare_ = scratch.take<T>(larger(larger(kTileKeys, problem.key_width) * kLanes<T>, queries * kTileKeys));
+    spare_ = scratch.take<T>(problem.bias.form != Form::absent ? kScoreTiles * kTileKeys : 0);
   }
 
   void run() {
@@ -42,19 +44,26 @@ class Decode {
       block_ = all.piece(piece, kLanes<float>);
       rows_ = task_.heads.size() * block_.size();
       start();
-      Index tiles = 0;
-      for_each_tile(heads_[0].seen_by_any(block_), [&](Range tile) {
-        accumulate(tile);
-        if (++tiles % kSettleTiles != 0) return;
+      const Range keys = heads_[0].seen_by_any(block_);
+      bool has_settled = false;
+      for (Index first = keys.begin, unsettled = 0; first < keys.end; first += span_) {
+        const Range seen = trimmed(keys.within({first, first + span_}));
+        if (seen.empty()) continue;
+        accumulate(seen);
+        if ((unsettled += span_) < kSettleTiles * kTileKeys) continue;
         for (Index row = 0; row < rows_; ++row) {
-          softmaxes_[row].settle(recent(row), settled(row), value_vectors(), kLanes<T>, tiles == kSettleTiles);
+          softmaxes_[row].settle(recent(row), settled(row), value_vectors(), kLanes<T>, !has_settled);
         }
-      });
-      for (Index row = 0; row < rows_; ++row) finish(row, tiles >= kSettleTiles);
+        has_settled = true;
+        unsettled = 0;
+      }
+      for (Index row = 0; row < rows_; ++row) finish(row, has_settled);
     }
   }
 
  private:
+  static constexpr Index kScoreTiles = 32;  // room for scores, in tiles of one query
+
   // Row h * block_.size() + i is query block_.begin + i of the task's head h.
   T* recent(Index row) const { return recent_ + row * value_step_; }
   T* settled(Index row) const { return settled_ + row * value_step_; }
@@ -70,47 +79,57 @@ class Decode {
     set_zero(recent_, rows_ * value_step_);
   }
 
-  void accumulate(Range tile) {
-    // Heads with masks of their own may see different ends of the tile. Then it is only skipped or taken whole.
-    const bool same_sight = task_.heads.size() == 1 || problem_.mask.strides[1] == 0;
-    Sight sight;
-    look(sight, heads_[0], block_, tile);
-    for (Index h = 1; !same_sight && sight.keys.empty() && h < task_.heads.size(); ++h)
-      look(sight, heads_[h], block_, tile);
-    if (sight.keys.empty()) return;
-    const Range keys = same_sight ? sight.keys : tile;
-
-    const PackedRows<T> scores{scores_, rows_, kTileKeys};
-    const Matrix key_tile = heads_[0].keys(keys);
-    multiply_streaming<T>({queries_, rows_, query_step_}, key_tile.transposed(), kTileKeys * key_tile.row_step, scores,
-                          false, spare_);
-    for (Index h = 0; h < task_.heads.size(); ++h) {
-      if (!same_sight) look_at_all(sight, heads_[h], block_, tile);
-      weigh(heads_[h], sight, h * block_.size());
+  // Without the keys at either end that the mask hides from all heads.
+  Range trimmed(Range tile) {
+    if (!heads_[0].mask.given()) return tile;
+    Range seen{tile.end, tile.begin};
+    for (Index h = 0; h < (problem_.mask.strides[1] == 0 ? 1 : task_.heads.size()); ++h) {
+      look(sight_, heads_[h], block_, tile);
+      if (!sight_.keys.empty()) seen = {smaller(seen.begin, sight_.keys.begin), larger(seen.end, sight_.keys.end)};
     }
-    const Matrix value_tile = heads_[0].values(keys);
-    multiply_streaming<T>(scores, value_tile, kTileKeys * value_tile.row_step, {recent_, rows_, value_step_}, true,
-                          spare_);
+    return seen;
   }
 
-  void weigh(const Head& head, const Sight& sight, Index first_row) {
-    const Index vectors = divide_up(sight.keys.size(), kLanes<T>);
-    const Index end_row = first_row + block_.size();
-    for (Index row = first_row; row < end_row; ++row) {
-      softmaxes_[row].trouble += survey(scores_ + row * kTileKeys, vectors, kLanes<T>).squares;
+  // How many elements ahead of the arithmetic memory is fetched: a few cache lines down a column, or a few rows.
+  static Index fetch_distance(const Matrix& tokens) { return tokens.row_step == 1 ? 128 : 16 * tokens.row_step; }
+
+  void accumulate(Range keys) {
+    const PackedRows<T> scores{scores_, rows_, span_};
+    const Matrix K = heads_[0].keys(keys), V = heads_[0].values(keys);
+    multiply_streaming<T>({queries_, rows_, query_step_}, K.transposed(), fetch_distance(K), scores, false);
+    for (Index h = 0; h < task_.heads.size(); ++h) weigh(heads_[h], keys, h * block_.size());
+    multiply_streaming<T>(scores, V, fetch_distance(V), {recent_, rows_, value_step_}, true);
+  }
+
+  // Turns one head's scores into weights.
+  void weigh(const Head& head, Range keys, Index first_row) {
+    const Index vectors = divide_up(keys.size(), kLanes<T>);
+    const auto each_tile = [&](auto visit) {
+      for (Index at = 0; at < keys.size(); at += kTileKeys) {
+        look_at_all(sight_, head, block_, keys.piece(at / kTileKeys, kTileKeys));
+        visit(ScoreTile<T, Lanes::along_keys>(head, sight_, scores_ + first_row * span_ + at, span_));
+      }
+    };
+    Vector<T> maxima[kLanes<float>];
+    for (Index i = 0; i < block_.size(); ++i) {
+      const Survey<T> raw = survey(scores_ + (first_row + i) * span_, vectors, kLanes<T>);
+      maxima[i] = raw.maximum;
+      softmaxes_[first_row + i].trouble += raw.squares;
     }
-    const ScoreTile<T, Lanes::along_keys> scores(head, sight, scores_ + first_row * kTileKeys, kTileKeys);
-    scores.adjust(spare_);
-    for (Index row = first_row; row < end_row; ++row) {
+    bool adjusted = false;
+    each_tile([&](const auto& tile) { adjusted |= tile.adjust(spare_); });
+
+    for (Index i = 0; i < block_.size(); ++i) {
+      const Index row = first_row + i;
       RunningSoftmax<T>& softmax = softmaxes_[row];
-      const T top = max_of_lanes(survey(scores_ + row * kTileKeys, vectors, kLanes<T>).maximum);
+      const T top = max_of_lanes(adjusted ? survey(scores_ + row * span_, vectors, kLanes<T>).maximum : maxima[i]);
       if (top > softmax.maximum[0]) {
         const Vector<T> keep = softmax.raise(splat(top));
         for (Index at = 0; at < value_step_; at += kLanes<T>) store(recent(row) + at, load(recent(row) + at) * keep);
       }
-      softmax.weigh(scores_ + row * kTileKeys, vectors, kLanes<T>);
+      softmax.weigh(scores_ + row * span_, vectors, kLanes<T>);
     }
-    scores.drop();
+    if (problem_.scoring.dropout > 0) each_tile([](const auto& tile) { tile.drop(); });
   }
 
   void finish(Index row, bool has_settled) {
@@ -128,9 +147,11 @@ class Decode {
   const Problem& problem_;
   const Task& task_;
   Index query_step_, value_step_;
+  Index span_;     // keys taken at a time
   Range block_{};  // the queries at hand, the same in each head
   Index rows_ = 0;
   Head* heads_;
+  Sight sight_;
   RunningSoftmax<T>* softmaxes_;
   T *queries_, *scores_, *recent_, *settled_, *spare_;
 };

@@ -13,67 +13,85 @@ struct PackedRows {
   Index count, step;
 };
 
-// Dot products of Rows rows of `a` with a vector's worth of B's columns, which are contiguous.
+// At most kLanes contiguous columns.
+template <class Stored>
+struct Columns {
+  const Stored* data;
+  Index count, length, step, ahead;
+};
+
+// The dot product of each of Rows rows of `a` with each column gives one vector of `c`.
 template <int Rows, class T, class Stored>
-__attribute__((noinline)) void dot_strip(const T* a, Index a_step, const Stored* b, const Matrix B, Index ahead, T* c,
-                                         Index c_step, bool add) {
+__attribute__((noinline)) void dot_strip(const T* a, Index a_step, const Columns<Stored>& given, T* c, Index c_step,
+                                         bool add) {
+  const Columns<Stored> b = given;
   constexpr int kCount = kLanes<T>;
   constexpr int kColumns = static_cast<int>(smaller(kCount, kRegisters / 2 / Rows < 4 ? 2 : 4));
-  const Index whole = B.rows / kCount * kCount;
+  const Index whole = b.length / kCount * kCount;
   Vector<T> partial[Rows][kCount];
   for (int first = 0; first < kCount; first += kColumns) {
     const Stored* columns[kColumns];
-    HEED_UNROLL for (int j = 0; j < kColumns; ++j) columns[j] = b + smaller(first + j, B.cols - 1) * B.col_step;
+    HEED_UNROLL for (int j = 0; j < kColumns; ++j) columns[j] = b.data + smaller(first + j, b.count - 1) * b.step;
     Vector<T> sums[Rows * kColumns];
     HEED_UNROLL for (auto& sum : sums) sum = Vector<T>{};
     const auto take = [&](Index at, auto load_column) __attribute__((always_inline)) {
       HEED_UNROLL for (int j = 0; j < kColumns; ++j) {
         const Vector<T> column = load_column(columns[j] + at);
-        __builtin_prefetch(columns[j] + at + ahead, 0, 2);
+        __builtin_prefetch(columns[j] + at + b.ahead);
         HEED_UNROLL for (int r = 0; r < Rows; ++r) sums[r * kColumns + j] += load(a + r * a_step + at) * column;
       }
     };
     for (Index at = 0; at < whole; at += kCount) take(at, [](const Stored* from) { return load_as<T>(from); });
-    if (whole < B.rows) take(whole, [&](const Stored* from) { return load_first<T>(from, B.rows - whole); });
+    if (whole < b.length) take(whole, [&](const Stored* from) { return load_first<T>(from, b.length - whole); });
     HEED_UNROLL for (int i = 0; i < Rows * kColumns; ++i) partial[i / kColumns][first + i % kColumns] = sums[i];
   }
   for (int r = 0; r < Rows; ++r)
     store(c + r * c_step, sum_each(partial[r]) + (add ? load(c + r * c_step) : Vector<T>{}));
 }
 
+// For a B whose columns are contiguous.
 template <class T, class Stored>
-void multiply_stored(PackedRows<T> a, const Stored* b, const Matrix& B, Index ahead, PackedRows<T> c, bool add,
-                     T* spare) {
-  const bool by_rows = B.col_step == 1 && (B.cols > 1 || B.row_step != 1);
-  const Index direct = by_rows ? B.cols / kLanes<T> : 0;
-  multiply<true>(Product<T, Stored>{a.count, direct, B.rows, a.data, a.step, 1, b, B.row_step, c.data, c.step, add,
-                                    nullptr, ahead});
+void multiply_by_dots(PackedRows<T> a, const Stored* b, const Matrix& B, Index ahead, PackedRows<T> c, bool add) {
+  for (Index first = 0; first < B.cols; first += kLanes<T>) {
+    const Columns<Stored> columns{b + first * B.col_step, smaller(kLanes<T>, B.cols - first), B.rows, B.col_step,
+                                  ahead};
+    Index r = 0;
+    for (; r + 4 <= a.count; r += 4)
+      dot_strip<4>(a.data + r * a.step, a.step, columns, c.data + r * c.step + first, c.step, add);
+    for (; r + 2 <= a.count; r += 2)
+      dot_strip<2>(a.data + r * a.step, a.step, columns, c.data + r * c.step + first, c.step, add);
+    for (; r < a.count; ++r)
+      dot_strip<1>(a.data + r * a.step, a.step, columns, c.data + r * c.step + first, c.step, add);
+  }
+}
 
-  for (Index piece = direct; piece * kLanes<T> < B.cols; ++piece) {
-    const Matrix part = B.block({0, B.rows}, Range{0, B.cols}.piece(piece, kLanes<T>));
-    T* const to = c.data + piece * kLanes<T>;
-    if (by_rows || B.row_step != 1) {
-      pack(part, spare, kLanes<T>);
-      multiply(Product<T>{a.count, 1, B.rows, a.data, a.step, 1, spare, kLanes<T>, to, c.step, add});
-      continue;
-    }
-    const auto* from = static_cast<const Stored*>(part.data);
-    for (Index r = 0; r < a.count;) {
-      const Index rows = a.count - r >= 4 ? 4 : smaller(2, a.count - r);
-      const auto strip = rows == 4   ? dot_strip<4, T, Stored>
-                         : rows == 2 ? dot_strip<2, T, Stored>
-                                     : dot_strip<1, T, Stored>;
-      strip(a.data + r * a.step, a.step, from, part, ahead, to + r * c.step, c.step, add);
-      r += rows;
+// For any other B, a band of rows at a time. What cannot be loaded as whole vectors is packed.
+template <class T, class Stored>
+void multiply_by_bands(PackedRows<T> a, const Stored* b, const Matrix& B, Index ahead, PackedRows<T> c, bool add) {
+  constexpr Index kTallest = 64;
+  const Index whole = B.col_step == 1 ? B.cols / kLanes<T> : 0;
+  const Index height = whole > kWidestStrip ? 16 : kTallest;  // several strips pass over it, and memory likes order
+  for (Index first = 0; first < B.rows; first += height, add = true) {
+    const Range band = Range{first, B.rows}.piece(0, height);
+    multiply<true>(Product<T, Stored>{a.count, whole, band.size(), a.data + first, a.step, 1, b + first * B.row_step,
+                                      B.row_step, c.data, c.step, add, nullptr, ahead});
+    for (Index v = whole; v * kLanes<T> < B.cols; ++v) {
+      alignas(kVectorBytes) T packed[kTallest * kLanes<T>];
+      pack(B.block(band, Range{0, B.cols}.piece(v, kLanes<T>)), packed, kLanes<T>);
+      multiply(Product<T>{a.count, 1, band.size(), a.data + first, a.step, 1, packed, kLanes<T>, c.data + v * kLanes<T>,
+                          c.step, add});
     }
   }
 }
 
-// c = a·B, or c += a·B. Lanes past B's last column hold zeros or copies of it. `spare` holds B.rows vectors.
+// c = a·B, or c += a·B. Lanes past B's last column hold zeros or copies of it.
 // What lies `ahead` elements further on in B is fetched meanwhile.
 template <class T>
-void multiply_streaming(PackedRows<T> a, const Matrix& B, Index ahead, PackedRows<T> c, bool add, T* spare) {
-  with_storage<T>(B, [&](auto* b) { multiply_stored(a, b, B, ahead, c, add, spare); });
+void multiply_streaming(PackedRows<T> a, const Matrix& B, Index ahead, PackedRows<T> c, bool add) {
+  const bool by_dots = B.row_step == 1 && (B.col_step != 1 || B.cols == 1);
+  with_storage<T>(B, [&](auto* b) {
+    by_dots ? multiply_by_dots(a, b, B, ahead, c, add) : multiply_by_bands(a, b, B, ahead, c, add);
+  });
 }
 
 }  // namespace heed::detail::HEED_ISA
