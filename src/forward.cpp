@@ -13,8 +13,9 @@
 namespace heed::detail {
 namespace {
 
-constexpr Index kEnoughTasks = 16;               // long sequences are cut finer until there are this many
-constexpr Index kPanelBlocks = 8;                // blocks of queries that share one packed tile of keys
+constexpr Index kTasksPerThread = 6;
+constexpr Index kPanelBlocks = 16;               // the most blocks of queries that share one packed tile of keys
+constexpr Index kEnoughTasks = 16;               // in decoding, long keys are cut into shares until there are this many
 constexpr Index kShareKeys = 2048;               // the fewest keys that are worth a task and a merge
 constexpr Index kShareBytes = Index{32} * 1024;  // the results of the shares lie on the stack
 
@@ -35,19 +36,26 @@ void run_formula(const Problem& problem, const Kernel& kernel) {
             [&](Index index, void* scratch) { kernel.run(problem, whole_head(problem, index), scratch); });
 }
 
-// A task is a panel of one head's queries.
+// A task is a panel of queries in a few heads. Large panels pack the keys less often, and several heads let the kernel
+// fetch ahead. Neither changes a bit of the result, so here alone the cut may follow the number of threads.
 void run_tiles(const Problem& problem, const Kernels& kernels) {
-  const Index heads = problem.sequences * problem.heads;
   const Index blocks = divide_up(problem.most_queries, kernels.block_queries);
-  const Index wanted = larger(divide_up(blocks, kPanelBlocks), smaller(divide_up(kEnoughTasks, heads), blocks / 4));
-  const Index panel_queries = divide_up(blocks, wanted) * kernels.block_queries;
+  const Index threads = problem.options->executor.concurrency();
+  const Index wanted = threads > 1 ? divide_up(kTasksPerThread * threads, problem.sequences) : 1;  // for each sequence
+  const Index panels_wanted =
+      larger(divide_up(blocks, kPanelBlocks), smaller(divide_up(wanted, problem.heads), blocks / 2));
+  const Index panel_queries = divide_up(blocks, panels_wanted) * kernels.block_queries;
   const Index panels = divide_up(problem.most_queries, panel_queries);
+  const Index heads_each = panels > 1 ? 1 : larger(1, problem.heads / wanted);
+  const Index groups = divide_up(problem.heads, heads_each);
   const auto task = [&](Index index) {
-    Task panel = whole_head(problem, index / panels);
-    panel.queries = panel.queries.piece(panels - 1 - index % panels, panel_queries);  // causal: the longest first
-    return panel;
+    return Task{
+        index / panels / groups,
+        Range{0, problem.heads}.piece(index / panels % groups, heads_each),
+        Range{0, problem.most_queries}.piece(panels - 1 - index % panels, panel_queries),  // causal: longest first
+        {0, problem.most_keys}};
   };
-  run_tasks(problem, heads * panels, kernels.tiles.scratch_bytes(problem, task(panels - 1)),
+  run_tasks(problem, problem.sequences * groups * panels, kernels.tiles.scratch_bytes(problem, task(panels - 1)),
             [&](Index index, void* scratch) { kernels.tiles.run(problem, task(index), scratch); });
 }
 

@@ -2,6 +2,7 @@
 
 #include <Eigen/Core>
 #include <cstring>
+#include <utility>
 
 namespace heed::detail {
 
@@ -53,6 +54,11 @@ void fill_zero(const Matrix& matrix) {
 }
 
 void fill_zero(const Tensor& tensor) {
+  if (tensor.shape[1] > 1 && tensor.strides[1] == tensor.shape[3] * tensor.strides[3]) {  // heads side by side
+    Tensor joined = tensor;
+    joined.shape[3] *= std::exchange(joined.shape[1], 1);
+    return fill_zero(joined);
+  }
   for (Index batch = 0; batch < tensor.shape[0]; ++batch) {
     for (Index head = 0; head < tensor.shape[1]; ++head) fill_zero(matrix_of(tensor, batch, head));
   }

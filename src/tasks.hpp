@@ -1,4 +1,4 @@
-// Runs a problem's tasks on its executor. How a problem is cut into tasks never depends on the executor.
+// Runs a problem's tasks on its executor.
 #pragma once
 
 #include <atomic>

@@ -27,8 +27,11 @@ class Backward {
     panel_queries_ = divide_up(blocks, larger(1, divide_up(blocks, fitting))) * kBlock;
     const Index room = smaller(blocks, fitting) * kBlock;
     for (T** tile : {&weights_, &d_scores_, &slopes_}) *tile = scratch.take<T>(kTileKeys * kBlock);
-    for (T** tile : {&key_tile_, &d_keys_}) *tile = scratch.take<T>(kTileKeys * key_step_);
-    for (T** tile : {&value_tile_, &d_values_}) *tile = scratch.take<T>(kTileKeys * value_step_);
+    key_tile_ = scratch.take<T>(room_to_pack<T>(kTileKeys, d_));
+    value_tile_ = scratch.take<T>(room_to_pack<T>(kTileKeys, v_));
+    d_keys_ = scratch.take<T>(kTileKeys * key_step_);
+    d_values_ = scratch.take<T>(kTileKeys * value_step_);
+    output_columns_ = scratch.take<T>(v_ * kBlock);
     for (T** panel : {&query_columns_, &query_rows_, &d_queries_}) *panel = scratch.take<T>(room * key_step_);
     for (T** panel : {&d_output_columns_, &d_output_rows_}) *panel = scratch.take<T>(room * value_step_);
     for (T** column : {&maximum_, &inverse_sum_, &mean_}) *column = scratch.take<T>(room);
@@ -61,7 +64,7 @@ class Backward {
   void run_panel() {
     const Range keys = head_.seen_by_any(panel_).within(task_.keys);
     if (keys.empty()) return;
-    each_block([&](Range rows, Index first) { start(rows, first); });
+    started_ = 0;
     for_each_tile(keys, [&](Range tile) {
       bool packed = false;
       plan_ahead(tile, next_tile(tile, keys));
@@ -70,6 +73,7 @@ class Backward {
         if (sight_.keys.empty()) return;
         if (!packed) start_tile(tile);
         packed = true;
+        start_through(first);
         accumulate(first, tile);
       });
       if (!packed) return;
@@ -77,6 +81,7 @@ class Backward {
       unpack_adding(d_values_, value_step_, gradients_.values.row_block(tile), kUnboost);
     });
     each_block([&](Range rows, Index first) {
+      start_through(first);
       unpack_adding(d_queries_ + first * d_, kBlock, gradients_.queries.row_block(rows).transposed(),
                     static_cast<T>(head_.scoring->scale) * kUnboost);
     });
@@ -87,11 +92,25 @@ class Backward {
 
   void plan_ahead(Range tile, Range next) {
     lookahead_.clear();
+    if (next.empty()) {
+      lookahead_.add(gradients_.queries.row_block(panel_));
+    } else {
+      lookahead_.add(head_.keys(next));
+      lookahead_.add(head_.values(next));
+    }
     lookahead_.add(gradients_.keys.row_block(tile));
     lookahead_.add(gradients_.values.row_block(tile));
-    if (next.empty()) return lookahead_.add(gradients_.queries.row_block(panel_));
-    lookahead_.add(head_.keys(next));
-    lookahead_.add(head_.values(next));
+  }
+
+  // Blocks are started as late as possible, so that their rows have time to arrive.
+  void start_through(Index first) {
+    for (; started_ <= first; started_ += kBlock) {
+      start(panel_.piece(started_ / kBlock, kBlock), started_);
+      const Range next = panel_.piece(started_ / kBlock + 1, kBlock);
+      if (next.empty()) continue;
+      for (const Matrix* rows : {&head_.queries, &gradients_.d_output, &head_.output})
+        lookahead_.add(rows->row_block(next));
+    }
   }
 
   void start(Range rows, Index first) {
@@ -104,7 +123,7 @@ class Backward {
     set_zero(d_queries_ + first * d_, d_ * kBlock);
 
     // The mean is summed in the same order as dP, so that they cancel exactly when one key has all the weight.
-    T* const output = value_tile_;
+    T* const output = output_columns_;
     pack(head_.output.row_block(rows).transposed(), output, kBlock);
     for (Index lane = 0; lane < rows.size(); lane += kLanes<T>) {
       Vector<T> mean{};
@@ -142,9 +161,9 @@ class Backward {
 
   void start_tile(Range tile) {
     keys_ = pack_in_order(head_.keys(tile), key_tile_);
-    values_ = pack_in_order(head_.values(tile), value_tile_);
+    values_ = pack_if_needed(head_.values(tile), value_tile_);
     // Whoever sees a key that is not finite is a troubled row. For the others it has weight 0, and 0 × NaN must be 0.
-    const Index count = keys_.col_step == 1 ? keys_.rows * keys_.row_step : keys_.cols * keys_.col_step;
+    const Index count = larger(keys_.rows * keys_.row_step, keys_.cols * keys_.col_step);
     for (Index at = 0; at < count; at += kLanes<T>) {
       const Vector<T> x = load(key_tile_ + at);
       store(key_tile_ + at, abs(x) <= kLargest<T> ? x : Vector<T>{});
@@ -159,6 +178,7 @@ class Backward {
     const ScoreTile<T> scores(head_, sight_, weights_, kBlock);
     const bool has_slopes = head_.scoring->softcap > 0 || head_.scoring->function != nullptr;
 
+    lookahead_.add(head_.bias.block(sight_.queries, sight_.keys));
     multiply_block(keys, query_columns_ + first * d_, weights_, queries, lookahead_);
     scores.adjust(d_scores_, has_slopes ? slopes_ : nullptr);
     multiply_block(rows_for(values_, tile, sight_.keys), d_output_columns_ + first * v_, d_scores_, queries,
@@ -216,6 +236,7 @@ class Backward {
   Head head_;
   HeadGradients gradients_;
   Range panel_;
+  Index started_ = 0;     // the blocks before this row of the panel
   Matrix keys_, values_;  // the packed tile
   Sight sight_;
   Lookahead lookahead_;
@@ -225,6 +246,7 @@ class Backward {
   T *query_columns_, *d_queries_, *d_output_columns_;  // for each block, width × kBlock
   T *query_rows_, *d_output_rows_;                     // panel × step
   T *maximum_, *inverse_sum_, *mean_;                  // panel
+  T* output_columns_;                                  // v × kBlock
   bool* is_troubled_;
 };
 

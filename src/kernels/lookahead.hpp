@@ -10,8 +10,9 @@ namespace heed::detail::HEED_ISA {
 // after each strip, so that waiting for memory overlaps with arithmetic.
 class Lookahead {
  public:
-  void clear() { first_ = count_ = 0; }
+  void clear() { count_ = 0; }
 
+  // The matrix added last is fetched first.
   void add(const Matrix& matrix) {
     const Matrix lines = matrix.col_step == 1 ? matrix : matrix.transposed();
     if (!lines.given() || lines.col_step != 1 || lines.rows <= 0 || count_ == kCapacity) return;
@@ -20,28 +21,28 @@ class Lookahead {
                        lines.row_step == 0 ? 1 : lines.rows};
   }
 
-  // About as many cache lines as a core can wait for at once; more would stall it.
+  // Fewer lines would leave some to be waited for, and more would stall the core.
   HEED_INLINE void advance() {
-    for (Index budget = kBytesEach; budget > 0 && first_ < count_;) {
-      Run& run = runs_[first_];
+    for (Index budget = kBytesEach; budget > 0 && count_ > 0;) {
+      Run& run = runs_[count_ - 1];
       const Index skew = static_cast<Index>(reinterpret_cast<std::uintptr_t>(run.next) % 64);
       for (Index at = -skew; at < run.bytes; at += 64) __builtin_prefetch(run.next + at, 0, 2);
       budget -= larger(run.bytes, 64);
       run.next += run.step;
-      if (--run.left == 0) ++first_;
+      if (--run.left == 0) --count_;
     }
   }
 
  private:
   static constexpr int kCapacity = 16;
-  static constexpr Index kBytesEach = Index{12} * 64;
+  static constexpr Index kBytesEach = Index{20} * 64;
 
   struct Run {
     const char* next;
     Index bytes, step, left;
   };
   Run runs_[kCapacity];
-  int first_ = 0, count_ = 0;
+  int count_ = 0;
 };
 
 }  // namespace heed::detail::HEED_ISA

@@ -27,16 +27,40 @@ void unpack(const T* from, Index step, const Matrix& to, T factor = 1);
 template <class T>
 void unpack_adding(const T* from, Index step, const Matrix& to, T factor = 1);
 
-// A dense copy in the matrix's own storage order, so that no transposition is paid for. `to` holds rows × cols, each
-// rounded up to whole vectors.
+// Lines that lie a large power of two apart share a few sets of the cache.
+template <class T>
+HEED_INLINE bool crowds_cache(Index step) {
+  return step * Index{sizeof(T)} % 512 == 0;
+}
+
+template <class T>
+HEED_INLINE Index line_step(Index length) {
+  const Index step = round_up(length, kLanes<T>);
+  return crowds_cache<T>(step) ? step + 64 / Index{sizeof(T)} : step;
+}
+
+template <class T>
+HEED_INLINE Index room_to_pack(Index rows, Index cols) {
+  return larger(rows * line_step<T>(cols), cols * line_step<T>(rows));
+}
+
+// A dense copy in the matrix's own storage order, so that no transposition is paid for.
 template <class T>
 Matrix pack_in_order(const Matrix& from, T* to) {
   const bool by_columns = from.row_step == 1 && (from.col_step != 1 || from.cols == 1);
   const Matrix lines = by_columns ? from.transposed() : from;
-  const Index step = round_up(lines.cols, kLanes<T>);
+  const Index step = line_step<T>(lines.cols);
   pack(lines, to, step);
   const Matrix packed = row_major(to, lines.rows, lines.cols, step);
   return by_columns ? packed.transposed() : packed;
+}
+
+// The same, unless the matrix is as good as packed already.
+template <class T>
+Matrix pack_if_needed(const Matrix& from, T* to) {
+  const bool is_packed =
+      from.type == kTypeOf<T> && from.col_step == 1 && from.row_step == from.cols && !crowds_cache<T>(from.cols);
+  return is_packed ? from : pack_in_order(from, to);
 }
 
 template <class T>

@@ -45,8 +45,7 @@ __attribute__((noinline)) Index multiply_strips(const Product<T, Stored>& produc
       Vector<T> columns[Vectors];
       HEED_UNROLL for (int v = 0; v < Vectors; ++v) {
         columns[v] = load_as<T>(b + v * kLanes<T>);
-        if (Streaming && v * kLanes<T> * sizeof(Stored) % 64 == 0)
-          __builtin_prefetch(b + p.ahead + v * kLanes<T>, 0, 2);
+        if (Streaming && v * kLanes<T> * sizeof(Stored) % 64 == 0) __builtin_prefetch(b + p.ahead + v * kLanes<T>);
       }
       HEED_UNROLL for (int r = 0; r < Rows; ++r) {
         const Vector<T> element = splat(a[r * p.a_row_step]);

@@ -1,5 +1,7 @@
 // The forward pass a tile at a time, with lanes along queries: maximum and sum need no step across lanes, and one
 // micro-kernel does both products. A task is a panel of query blocks, which share each packed tile of keys and values.
+#include <new>
+
 #include "careful.hpp"
 #include "kernels/entry_points.hpp"
 #include "kernels/running_softmax.hpp"
@@ -14,107 +16,104 @@ template <class T>
 class Tiles {
  public:
   Tiles(const Problem& problem, const Task& task, Scratch& scratch)
-      : head_(head_of(problem, task.sequence, task.heads.begin)),
-        panel_(task.queries.within({0, head_.queries.rows})),
-        d_(problem.key_width),
-        v_(problem.value_width) {
+      : problem_(problem), task_(task), d_(problem.key_width), v_(problem.value_width) {
     const Index blocks = divide_up(task.queries.size(), kBlock);
     const bool settles = task.keys.size() > (kSettleTiles - 1) * kTileKeys;
     scores_ = scratch.take<T>(kTileKeys * kBlock);
     spare_ = scratch.take<T>(problem.bias.form != Form::absent ? kTileKeys * kBlock : 0);
-    key_tile_ = scratch.take<T>(kTileKeys * round_up(d_, kLanes<T>));
-    value_tile_ = scratch.take<T>(kTileKeys * round_up(v_, kLanes<T>));
-    softmaxes_ = scratch.take<RunningSoftmax<T>>(blocks * kBlockVectors);
+    key_tile_ = scratch.take<T>(room_to_pack<T>(kTileKeys, d_));
+    value_tile_ = scratch.take<T>(room_to_pack<T>(kTileKeys, v_));
+    blocks_ = scratch.take<Block>(blocks);
     queries_ = scratch.take<T>(blocks * d_ * kBlock);
     recent_ = scratch.take<T>(blocks * v_ * kBlock);
     settled_ = scratch.take<T>(settles ? blocks * v_ * kBlock : 0);
   }
 
   void run() {
-    if (panel_.empty()) return;
-
-    Index tiles = 0;
-    each_tile([&](const Block& block, Range tile) { accumulate(block, tile); },
-              [&] {
-                if (++tiles % kSettleTiles == 0) settle(tiles == kSettleTiles);
-              });
-    each_block([&](const Block& block) { finish(block, tiles >= kSettleTiles); });
-    if (head_.weights.given()) each_tile([&](const Block& block, Range) { write_weights(block); }, [] {});
-    for (Index i = 0; i < panel_.size(); ++i) {
-      if (!is_finite(softmaxes_[i / kLanes<T>].trouble[i % kLanes<T>])) careful_forward(head_, panel_.begin + i);
+    for (Index index = task_.heads.begin; index < task_.heads.end; ++index) {
+      head_ = head_of(problem_, task_.sequence, index);
+      panel_ = task_.queries.within({0, head_.queries.rows});
+      if (panel_.empty()) return;
+      block_count_ = divide_up(panel_.size(), kBlock);
+      started_ = 0;
+      each_tile([&](Block& block, Range tile) { accumulate(block, tile); });
+      for (Index b = 0; b < block_count_; ++b) finish(started_block(b));
+      if (head_.weights.given()) each_tile([&](Block& block, Range /*tile*/) { write_weights(block); });
+      for (Index b = 0; b < block_count_; ++b) redo_troubled_rows(blocks_[b]);
     }
   }
 
  private:
   static constexpr Index kBlock = kBlockQueries<T>;
 
+  // A block's result does not depend on the panel that it is part of.
   struct Block {
     Range rows;
     Index vectors;
-    RunningSoftmax<T>* softmaxes;  // one for each vector
-    T* queries;                    // d × kBlock, scaled
-    T *recent, *settled;           // v × kBlock
+    Index tiles;          // taken so far
+    T* queries;           // d × kBlock, scaled
+    T *recent, *settled;  // v × kBlock
+    RunningSoftmax<T> softmaxes[kBlockVectors];
   };
 
-  HEED_INLINE Block block_at(Index b) const {
-    const Range rows = panel_.piece(b, kBlock);
-    return {rows,
-            divide_up(rows.size(), kLanes<T>),
-            softmaxes_ + b * kBlockVectors,
-            queries_ + b * d_ * kBlock,
-            recent_ + b * v_ * kBlock,
-            settled_ + b * v_ * kBlock};
-  }
-
-  template <class Visit>
-  HEED_INLINE void each_block(Visit visit) {
-    for (Index b = 0; b * kBlock < panel_.size(); ++b) visit(block_at(b));
+  // Blocks are started as late as possible, so that their queries have time to arrive.
+  Block& started_block(Index b) {
+    for (; started_ <= b; ++started_) {
+      Block& block = *new (blocks_ + started_) Block;
+      block.rows = panel_.piece(started_, kBlock);
+      block.vectors = divide_up(block.rows.size(), kLanes<T>);
+      block.tiles = 0;
+      block.queries = queries_ + started_ * d_ * kBlock;
+      block.recent = recent_ + started_ * v_ * kBlock;
+      block.settled = settled_ + started_ * v_ * kBlock;
+      pack(head_.queries.row_block(block.rows).transposed(), block.queries, kBlock,
+           static_cast<T>(head_.scoring->scale));
+      for (RunningSoftmax<T>& softmax : block.softmaxes) softmax.start(head_.sink, splat(T(1)));
+      if (block.rows.end < panel_.end) lookahead_.add(head_.queries.row_block(panel_.piece(started_ + 1, kBlock)));
+    }
+    return blocks_[b];
   }
 
   // Calls visit(block, tile) with sight_ set and the raw scores computed, unless the block sees nothing of the tile.
-  template <class Visit, class AfterTile>
-  HEED_INLINE void each_tile(Visit visit, AfterTile after_tile) {
+  template <class Visit>
+  HEED_INLINE void each_tile(Visit visit) {
     const Range keys = head_.seen_by_any(panel_);
     for_each_tile(keys, [&](Range tile) {
       bool packed = false;
       plan_ahead(next_tile(tile, keys));
-      each_block([&](const Block& block) {
-        look(sight_, head_, block.rows, tile);
-        if (sight_.keys.empty()) return;
+      for (Index b = 0; b < block_count_; ++b) {
+        look(sight_, head_, panel_.piece(b, kBlock), tile);
+        if (sight_.keys.empty()) continue;
         if (!packed) {
-          keys_ = pack_in_order(head_.keys(tile), key_tile_);
-          values_ = pack_in_order(head_.values(tile), value_tile_);
+          keys_ = pack_if_needed(head_.keys(tile), key_tile_);
+          values_ = pack_if_needed(head_.values(tile), value_tile_);
           packed = true;
         }
-        start_through(block.rows.end);
+        Block& block = started_block(b);
+        lookahead_.add(head_.bias.block(sight_.queries, sight_.keys));
         multiply_block(rows_for(keys_, tile, sight_.keys), block.queries, scores_, block.rows.size(), lookahead_);
         visit(block, tile);
-      });
-      after_tile();
+      }
     });
   }
 
   void plan_ahead(Range next) {
     lookahead_.clear();
-    for (Index row = started_ + kBlock; row < panel_.end; row += kBlock)
-      lookahead_.add(head_.queries.row_block(panel_.within({row, row + kBlock})));
-    if (next.empty()) return lookahead_.add(head_.output.row_block(panel_));
-    lookahead_.add(head_.keys(next));
-    lookahead_.add(head_.values(next));
-  }
-
-  // Blocks are started as late as possible, so that their queries have time to arrive.
-  void start_through(Index row) {
-    for (; started_ < row; started_ += kBlock) {
-      const Block block = block_at((started_ - panel_.begin) / kBlock);
-      pack(head_.queries.row_block(block.rows).transposed(), block.queries, kBlock,
-           static_cast<T>(head_.scoring->scale));
-      set_zero(block.recent, v_ * kBlock);
-      for (Index w = 0; w < block.vectors; ++w) block.softmaxes[w].start(head_.sink, splat(T(1)));
+    if (!next.empty()) {
+      lookahead_.add(head_.values(next));
+      return lookahead_.add(head_.keys(next));
     }
+    if (head_.index + 1 < task_.heads.end) {
+      const Head head = head_of(problem_, task_.sequence, head_.index + 1);
+      const Range first = head.seen_by_any(panel_).piece(0, kTileKeys);
+      lookahead_.add(head.values(first));
+      lookahead_.add(head.keys(first));
+      lookahead_.add(head.queries.row_block(panel_.piece(0, kBlock)));
+    }
+    lookahead_.add(head_.output.row_block(panel_));
   }
 
-  void accumulate(const Block& block, Range tile) {
+  void accumulate(Block& block, Range tile) {
     const Index keys = sight_.keys.size();
     Vector<T> maxima[kBlockVectors];
     for (Index w = 0; w < block.vectors; ++w) {
@@ -134,23 +133,21 @@ class Tiles {
     }
     scores.drop();
     multiply_block(rows_for(values_, tile, sight_.keys).transposed(), scores_, block.recent, block.rows.size(),
-                   lookahead_, true, keep);
+                   lookahead_, block.tiles > 0, keep);
+
+    if (++block.tiles % kSettleTiles != 0) return;
+    for (Index w = 0; w < block.vectors; ++w) {
+      block.softmaxes[w].settle(block.recent + w * kLanes<T>, block.settled + w * kLanes<T>, v_, kBlock,
+                                block.tiles == kSettleTiles);
+    }
   }
 
-  void settle(bool first_time) {
-    start_through(panel_.end);
-    each_block([&](const Block& block) {
-      for (Index w = 0; w < block.vectors; ++w) {
-        block.softmaxes[w].settle(block.recent + w * kLanes<T>, block.settled + w * kLanes<T>, v_, kBlock, first_time);
-      }
-    });
-  }
-
-  void finish(const Block& block, bool has_settled) {
-    start_through(block.rows.end);
+  void finish(Block& block) {
+    if (block.tiles == 0) set_zero(block.recent, v_ * kBlock);
     for (Index w = 0; w < block.vectors; ++w) {
       RunningSoftmax<T>& softmax = block.softmaxes[w];
-      if (has_settled) softmax.gather(block.recent + w * kLanes<T>, block.settled + w * kLanes<T>, v_, kBlock);
+      if (block.tiles >= kSettleTiles)
+        softmax.gather(block.recent + w * kLanes<T>, block.settled + w * kLanes<T>, v_, kBlock);
       softmax.normalise(block.recent + w * kLanes<T>, v_, kBlock, softmax.sum);
     }
     unpack(block.recent, kBlock, head_.output.row_block(block.rows).transposed(), dropout_scale<T>(head_));
@@ -175,13 +172,22 @@ class Tiles {
     unpack(scores_, kBlock, scores.part_of(head_.weights), dropout_scale<T>(head_));
   }
 
+  void redo_troubled_rows(const Block& block) const {
+    for (Index i = 0; i < block.rows.size(); ++i) {
+      if (!is_finite(block.softmaxes[i / kLanes<T>].trouble[i % kLanes<T>]))
+        careful_forward(head_, block.rows.begin + i);
+    }
+  }
+
+  const Problem& problem_;
+  const Task& task_;
+  Index d_, v_;
   Head head_;
   Range panel_;
-  Index started_ = panel_.begin;  // the blocks before this row
-  Index d_, v_;
+  Index block_count_ = 0, started_ = 0;
+  Block* blocks_;
   T *scores_, *spare_;  // kTileKeys × kBlock
   T *key_tile_, *value_tile_, *queries_, *recent_, *settled_;
-  RunningSoftmax<T>* softmaxes_;
   Matrix keys_, values_;  // the packed tile
   Sight sight_;
   Lookahead lookahead_;
