@@ -19,6 +19,7 @@ add_library(heed
   src/backward.cpp
   src/cache_store.cpp
   src/careful.cpp
+  src/decode.cpp
   src/forward.cpp
   src/head.cpp
   src/instruction_set.cpp

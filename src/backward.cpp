@@ -1,4 +1,5 @@
 // Checks a backward call, and cuts it into tasks that never write the same gradient at the same time.
+#include <cmath>
 #include <vector>
 
 #include "careful.hpp"
@@ -47,8 +48,21 @@ GradientOutputs checked_gradients(const Problem& problem, const Tensor& d_output
   return to;
 }
 
-// Runs the forward pass on tiles. The backward pass then recomputes the very same scores, which matters when they are
-// so large that their rounding changes the weights.
+// The backward pass recomputes the scores on tiles. The decoding kernel rounds them differently, which shows in the
+// weights once they are large.
+bool fits_the_tiles(const Problem& problem) {
+  constexpr double kLargeScore = 16;
+  if (path_for(problem) == Path::tiles) return true;
+  for (Index index = 0; index < problem.sequences * problem.heads; ++index) {
+    const Head head = head_of(problem, index / problem.heads, index % problem.heads);
+    for (Index i = 0; i < head.maximum.rows; ++i) {
+      if (read(head.sum, i, 0) > 0 && std::abs(read(head.maximum, i, 0)) > kLargeScore) return false;
+    }
+  }
+  return true;
+}
+
+// Returns the memory that problem.outputs then points into.
 std::vector<double> recompute_state(Problem& problem) {
   const Axes shape = shape_of(problem.gradients.d_output);
   const Axes column{shape[0], shape[1], shape[2], 1};
@@ -135,7 +149,7 @@ void differentiate(const Tensor& d_output, const Inputs& inputs, const Options& 
 
   const DefaultFloatModes modes;
   std::vector<double> state, sink_terms;
-  if (!given(saved.output) || path_for(problem) != Path::tiles) state = recompute_state(problem);
+  if (!given(saved.output) || !fits_the_tiles(problem)) state = recompute_state(problem);
   if (given(to.sinks)) {
     sink_terms.resize(static_cast<std::size_t>(rows[0] * rows[1] * rows[2]));
     tensors.sink_terms = dense_tensor(Type::float64, sink_terms.data(), {rows[0], rows[1], rows[2], 1});

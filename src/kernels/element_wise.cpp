@@ -2,6 +2,7 @@
 #include "dropout.hpp"
 #include "kernels/entry_points.hpp"
 #include "kernels/exponential.hpp"
+#include "kernels/memory.hpp"
 #include "kernels/operations_table.hpp"
 
 namespace heed::detail::HEED_ISA {

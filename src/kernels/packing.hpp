@@ -1,7 +1,7 @@
 // Between the caller's matrices, with any strides and storage type, and the kernels' rows of whole vectors.
 #pragma once
 
-#include "kernels/simd.hpp"
+#include "kernels/memory.hpp"
 
 namespace heed::detail::HEED_ISA {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/lookahead.hpp"
-#include "kernels/simd.hpp"
+#include "kernels/memory.hpp"
 
 namespace heed::detail::HEED_ISA {
 

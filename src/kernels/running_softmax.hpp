@@ -4,6 +4,7 @@
 
 #include "head.hpp"
 #include "kernels/exponential.hpp"
+#include "kernels/memory.hpp"
 
 namespace heed::detail::HEED_ISA {
 

@@ -3,7 +3,7 @@
 
 #include "head.hpp"
 #include "kernels.hpp"
-#include "kernels/simd.hpp"
+#include "kernels/memory.hpp"
 
 namespace heed::detail::HEED_ISA {
 
