@@ -8,7 +8,7 @@ add_library(heed_test_support STATIC support/case.cpp support/random_case.cpp su
 target_link_libraries(heed_test_support PUBLIC heed::heed)
 target_include_directories(heed_test_support PUBLIC ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_features(heed_test_support PUBLIC cxx_std_20)
-target_compile_options(heed_test_support PRIVATE $<$<CONFIG:Release>:-O1>)
+target_compile_options(heed_test_support PRIVATE -O1)
 heed_warnings(heed_test_support)
 
 # A doctest program that runs once for each instruction set. One that the processor lacks falls back to the next.
@@ -48,4 +48,8 @@ if(HEED_BUILD_EXAMPLES)
 endif()
 if(HEED_BUILD_SEQ2SEQ)
   add_subdirectory(seq2seq)
+endif()
+if(HEED_BUILD_EXAMPLES AND HEED_BUILD_SEQ2SEQ)
+  add_subdirectory(snippets)
+  add_subdirectory(fuzz)
 endif()

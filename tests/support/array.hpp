@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <span>
 #include <vector>
 
 #include "heed/view.hpp"
@@ -72,15 +73,14 @@ inline double distance(const Array& a, const Array& b) {
 // The same numbers on every platform, which <random>'s distributions do not promise.
 class Random {
  public:
-  explicit Random(std::uint64_t seed) : state_(seed * 0x9e3779b97f4a7c15U + 1) {}
+  // A fuzzer's `script` decides the first choices, a byte for each.
+  explicit Random(std::uint64_t seed, std::span<const std::uint8_t> script = {})
+      : state_(seed * 0x9e3779b97f4a7c15U + 1), script_(script) {}
 
-  double uniform() {
-    state_ = state_ * 6364136223846793005U + 1442695040888963407U;
-    return static_cast<double>(((state_ ^ (state_ >> 29)) * 0xbf58476d1ce4e5b9U) >> 11) * 0x1p-53;
-  }
+  double uniform() { return used_ < script_.size() ? script_[used_++] / 256.0 : next(); }
   double normal() {
-    const double radius = std::sqrt(-2 * std::log(1 - uniform()));
-    return radius * std::cos(6.283185307179586 * uniform());
+    const double radius = std::sqrt(-2 * std::log(1 - next()));
+    return radius * std::cos(6.283185307179586 * next());
   }
   Index between(Index low, Index high) {
     return low + static_cast<Index>(uniform() * static_cast<double>(high - low + 1));
@@ -99,7 +99,14 @@ class Random {
   }
 
  private:
+  double next() {
+    state_ = state_ * 6364136223846793005U + 1442695040888963407U;
+    return static_cast<double>(((state_ ^ (state_ >> 29)) * 0xbf58476d1ce4e5b9U) >> 11) * 0x1p-53;
+  }
+
   std::uint64_t state_;
+  std::span<const std::uint8_t> script_;
+  std::size_t used_ = 0;
 };
 
 }  // namespace heed::test

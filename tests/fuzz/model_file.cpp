@@ -1,0 +1,18 @@
+// Any bytes are either refused, or give a model that predicts.
+#include <optional>
+#include <stdexcept>
+
+#include "fuzz.hpp"
+#include "heed/seq2seq.hpp"
+
+int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  auto bytes = stream_of(data, size);
+  std::optional<heed::seq2seq::Model> model;
+  try {
+    model = heed::seq2seq::Model::load(bytes);
+  } catch (const std::invalid_argument&) {
+    return 0;
+  }
+  expect(!model->predict("abc", {.beam = 2, .alignment = true}).hypotheses.empty(), "no prediction");
+  return 0;
+}

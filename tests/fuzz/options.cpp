@@ -1,0 +1,15 @@
+// The bytes choose the shapes, layouts and options. Every kernel must agree with the reference loop.
+#include "fuzz.hpp"
+#include "support/random_case.hpp"
+
+int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  using namespace heed::test;
+  Random random(size, {data, size});
+  const heed::Index type = random.between(0, 3);
+  const bool poisoned = random.chance(0.2);
+  Case c = random_case(random, kTypes[type], random.one_of({9, 9, 30, 70}));
+  if (poisoned) poison_what_is_hidden(c, random);
+  const std::string disagreement = forward_disagreement(c) + (type < 2 ? backward_disagreement(c, random) : "");
+  expect(disagreement.empty(), disagreement);
+  return 0;
+}
