@@ -29,6 +29,7 @@ add_library(heed
   src/merge.cpp
   src/overlap.cpp
   src/problem.cpp
+  src/score_terms.cpp
   src/tensors.cpp
   src/thread_pool.cpp
   src/vectors.cpp

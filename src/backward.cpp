@@ -80,7 +80,7 @@ std::vector<double> recompute_state(Problem& problem) {
 void run_careful(const Problem& problem, const Task& task) {
   for (Index index = task.heads.begin; index < task.heads.end; ++index) {
     const Head head = head_of(problem, task.sequence, index);
-    const HeadGradients gradients = gradients_of(problem, task.sequence, index);
+    const HeadGradients gradients = head_gradients_of(problem, task.sequence, index);
     for (Index i = task.queries.begin; i < smaller(task.queries.end, head.queries.rows); ++i) {
       careful_backward(head, gradients, i, task.keys);
     }
@@ -90,7 +90,8 @@ void run_careful(const Problem& problem, const Task& task) {
 // Sequences and key heads are independent, unless they share the gradient of a bias. Where that gives few tasks,
 // queries and keys are each cut into p pieces, and round r pairs query piece i with key piece (i + r) mod p.
 void run_backward(const Problem& problem) {
-  const Kernel& kernel = kernels_for(problem.queries.type).backward;
+  const Kernels& kernels = kernels_for(problem.queries.type);
+  const Kernel& kernel = kernels.backward;
   const Tensor& bias = problem.gradients.bias;
   const auto shared_along = [&](int axis) { return given(bias) && bias.strides[axis] == 0; };
   const Index sequences_each = shared_along(0) ? problem.sequences : 1;
@@ -100,7 +101,7 @@ void run_backward(const Problem& problem) {
   const Index most_pieces =
       shared_along(2) && shared_along(3) ? 1 : smaller(problem.most_queries, problem.most_keys) / kPieceTokens;
   const Index pieces = larger(1, smaller(divide_up(kEnoughTasks, units), most_pieces));
-  const Index piece_queries = divide_up(problem.most_queries, pieces);
+  const Index piece_queries = round_up(divide_up(problem.most_queries, pieces), kernels.block_queries);
   const Index piece_keys = round_up(divide_up(problem.most_keys, pieces), kTileKeys);
   const Index scratch_bytes = kernel.scratch_bytes(problem, {0, {0, heads_each}, {0, piece_queries}, {0, piece_keys}});
 
@@ -137,8 +138,7 @@ void differentiate(const Tensor& d_output, const Inputs& inputs, const Options& 
   const Axes output_shape{rows[0], rows[1], rows[2], problem.value_width};
   GradientTensors& tensors = problem.gradients;
   tensors.d_output = with_shape("dOut", d_output, problem.queries.type, output_shape);
-  with_shape("the state's output", saved.output, problem.queries.type, output_shape);
-  problem.outputs = shaped_outputs(problem, saved);
+  problem.outputs = shaped_outputs(problem, saved, "the state's output");
   const GradientOutputs to = checked_gradients(problem, tensors.d_output, gradients);
   tensors.queries = to.queries;
   tensors.keys = to.keys;

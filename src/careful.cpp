@@ -6,14 +6,10 @@
 #include <vector>
 
 #include "dropout.hpp"
-#include "errors.hpp"
-#include "tensors.hpp"
+#include "score_terms.hpp"
 
 namespace heed::detail {
 namespace {
-
-using Wide = long double;  // its range holds any product of three doubles
-constexpr Wide kHidden = -std::numeric_limits<Wide>::infinity();
 
 Wide within_double(Wide x) {
   constexpr Wide kLargest = std::numeric_limits<double>::max();
@@ -33,18 +29,10 @@ void add_scaled(const Matrix& row, Wide factor, const Matrix& term) {
 
 Matrix row_of(const Matrix& matrix, Index i) { return matrix.row_block({i, i + 1}); }
 
-// What ALiBi and the bias add to a score, or kHidden.
-Wide added_term(const Head& head, Index i, Index j) {
-  if (head.seen_by_any({i, i + 1}).within({j, j + 1}).empty()) return kHidden;
-  if (head.mask.given() && !*static_cast<const bool*>(head.mask.at(i, j))) return kHidden;
-  const Wide bias = head.bias.given() ? read(head.bias, i, j) : 0;
-  return bias - head.slope * std::abs(static_cast<Wide>(i - j) + head.offset);
-}
-
 struct Score {
   Index key;
   Wide value;
-  Wide slope;  // the derivative of the value by q·k
+  Wide derivative;  // of the value by q·k
 };
 
 // Calls visit(score) for each of these keys that query i sees.
@@ -59,14 +47,14 @@ void for_visible_keys(const Head& head, Index i, Range keys, Visit visit) {
     if (scoring.softcap > 0) {
       const Wide squashed = std::tanh(score.value / scoring.softcap);
       score.value = scoring.softcap * squashed;
-      score.slope *= 1 - squashed * squashed;
+      score.derivative *= 1 - squashed * squashed;
     }
     if (scoring.function != nullptr) {
       auto value = static_cast<double>(within_double(score.value));
-      double slope = 1;
-      scoring.function->apply(ScoreBlock<double>{&value, &slope, 1, head.sequence, head.index, i, 1, j, 1});
+      double derivative = 1;
+      scoring.function->apply(ScoreBlock<double>{&value, &derivative, 1, head.sequence, head.index, i, 1, j, 1});
       if (value == kHidden) continue;
-      score = {j, value, score.slope * slope};
+      score = {j, value, score.derivative * derivative};
     }
     score.value += term;
     visit(score);
@@ -146,25 +134,10 @@ void careful_backward(const Head& head, const HeadGradients& gradients, Index i,
     const Wide factor = dropout_factor(head, i, j);
     const Wide d_score = weight * (factor * dot(d_output, head.values({j, j + 1})) - mean);
     add_scaled(row_of(gradients.values, j), weight * factor, d_output);
-    add_scaled(row_of(gradients.queries, i), d_score * score.slope, head.keys({j, j + 1}));
-    add_scaled(row_of(gradients.keys, j), d_score * score.slope, row_of(head.queries, i));
+    add_scaled(row_of(gradients.queries, i), d_score * score.derivative, head.keys({j, j + 1}));
+    add_scaled(row_of(gradients.keys, j), d_score * score.derivative, row_of(head.queries, i));
     if (gradients.bias.given()) write(gradients.bias, i, j, read(gradients.bias, i, j) + d_score);
   });
-}
-
-void score_terms(const Inputs& inputs, const Options& options, const Tensor& terms) {
-  Problem problem = make_problem(inputs, options);
-  if (options.dropout > 0 || options.score_function) {
-    refuse("dropout and score_function need float, double or a 16-bit type");
-  }
-  problem.outputs.weights = split_heads("terms", terms, problem.heads);
-  std::fill_n(static_cast<Wide*>(terms.data), element_count(terms), kHidden);
-  for (Index task = 0; task < problem.sequences * problem.heads; ++task) {
-    const Head head = head_of(problem, task / problem.heads, task % problem.heads);
-    for (Index i = 0; i < head.weights.rows; ++i) {
-      for (Index j = 0; j < head.weights.cols; ++j) write(head.weights, i, j, added_term(head, i, j));
-    }
-  }
 }
 
 }  // namespace heed::detail

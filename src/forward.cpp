@@ -87,7 +87,7 @@ Path path_for(const Problem& problem) {
 }
 
 void set_outputs(Problem& problem, const Outputs& outputs) {
-  problem.outputs = shaped_outputs(problem, outputs);
+  problem.outputs = shaped_outputs(problem, outputs, "output");
   const Outputs& out = problem.outputs;
   check_disjoint({{"output", out.output},
                   {"the state's maximum", out.maximum},
@@ -109,12 +109,6 @@ void run_forward(const Problem& problem, Path path) {
   if (path == Path::formula) return run_formula(problem, kernels.formula);
   if (path == Path::decode && !given(problem.outputs.weights)) return run_decode(problem, kernels);
   run_tiles(problem, kernels);
-}
-
-void attend(const Inputs& inputs, const Options& options, const Outputs& outputs, Path path) {
-  Problem problem = make_problem(inputs, options);
-  set_outputs(problem, outputs);
-  run_forward(problem, path);
 }
 
 void attend(const Inputs& inputs, const Options& options, const Outputs& outputs) {

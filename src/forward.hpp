@@ -13,8 +13,7 @@ Path path_for(const Problem& problem);
 // Checks the outputs, and makes them the problem's.
 void set_outputs(Problem& problem, const Outputs& outputs);
 
+// The decoding kernel keeps no weights, so a problem that wants them gets the tiles in its place.
 void run_forward(const Problem& problem, Path path);
-
-void attend(const Inputs& inputs, const Options& options, const Outputs& outputs, Path path);
 
 }  // namespace heed::detail

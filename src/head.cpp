@@ -88,7 +88,7 @@ Head head_of(const Problem& problem, Index sequence, Index index) {
   return head;
 }
 
-HeadGradients gradients_of(const Problem& problem, Index sequence, Index index) {
+HeadGradients head_gradients_of(const Problem& problem, Index sequence, Index index) {
   const Cutter cut(problem, sequence, index);
   const GradientTensors& all = problem.gradients;
   return {cut.by_query(all.d_output), cut.by_query(all.queries), cut.by_key(all.keys),

@@ -43,6 +43,6 @@ struct HeadGradients {
   Matrix d_output, queries, keys, values, bias, sink_terms;
 };
 
-HeadGradients gradients_of(const Problem& problem, Index sequence, Index index);
+HeadGradients head_gradients_of(const Problem& problem, Index sequence, Index index);
 
 }  // namespace heed::detail

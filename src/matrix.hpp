@@ -23,7 +23,7 @@ HEED_INLINE constexpr Index bytes_of(Type type) {
   return type == Type::long_double ? Index{sizeof(long double)} : 1;
 }
 
-// The integers begin <= i < end.
+// The integers begin <= i < end. An empty range may end before it begins, and then has a negative size.
 struct Range {
   Index begin, end;
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "errors.hpp"
+#include "float_modes.hpp"
 #include "tensors.hpp"
 
 namespace heed::detail {
@@ -176,6 +177,7 @@ Tensor broadcast_over_scores(const char* name, const Tensor& tensor, const Probl
 }
 
 Problem make_problem(const Inputs& inputs, const Options& options, const CacheContext& cache) {
+  const DefaultFloatModes modes;  // for the default scale
   const Inputs split = split_inputs(inputs, options);
   Problem problem{};
   problem.options = &options;
@@ -196,11 +198,11 @@ Problem make_problem(const Inputs& inputs, const Options& options, const CacheCo
   return problem;
 }
 
-Outputs shaped_outputs(const Problem& problem, const Outputs& outputs) {
+Outputs shaped_outputs(const Problem& problem, const Outputs& outputs, const char* output_name) {
   const auto rows_of_width = [&](const char* name, const Tensor& tensor, Type type, Index width) {
     return with_shape(name, tensor, type, {problem.queries.shape[0], problem.heads, problem.queries.shape[2], width});
   };
-  return {rows_of_width("output", outputs.output, problem.queries.type, problem.value_width),
+  return {rows_of_width(output_name, outputs.output, problem.queries.type, problem.value_width),
           rows_of_width("the state's maximum", outputs.maximum, Type::float64, 1),
           rows_of_width("the state's sum", outputs.sum, Type::float64, 1),
           rows_of_width("weights", outputs.weights, problem.queries.type, problem.key_count)};

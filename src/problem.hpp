@@ -46,7 +46,7 @@ struct Problem {
 Problem make_problem(const Inputs& inputs, const Options& options, const CacheContext& cache = {});
 
 // Checks the shapes and types of the outputs, and gives them as [batch, heads, tokens, features].
-Outputs shaped_outputs(const Problem& problem, const Outputs& outputs);
+Outputs shaped_outputs(const Problem& problem, const Outputs& outputs, const char* output_name);
 
 // Axes of size 1 stretched over [batch, heads, n, m].
 Tensor broadcast_over_scores(const char* name, const Tensor& tensor, const Problem& problem);

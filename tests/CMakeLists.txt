@@ -8,7 +8,8 @@ add_library(heed_test_support STATIC support/case.cpp support/random_case.cpp su
 target_link_libraries(heed_test_support PUBLIC heed::heed)
 target_include_directories(heed_test_support PUBLIC ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_features(heed_test_support PUBLIC cxx_std_20)
-target_compile_options(heed_test_support PRIVATE -O1)
+target_compile_options(heed_test_support PRIVATE -O1 PUBLIC -fno-fast-math)  # tests must see NaN in any build
+target_link_options(heed_test_support PUBLIC -fno-fast-math)
 heed_warnings(heed_test_support)
 
 # A doctest program that runs once for each instruction set. One that the processor lacks falls back to the next.

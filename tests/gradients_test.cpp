@@ -93,6 +93,50 @@ TEST_CASE("a NaN key reaches only the gradients of the queries that see it") {
   CHECK(distance(run_backward(c, d_output, true).queries, wanted) <= 2 * tolerance(c.type) * clean.largest());
 }
 
+TEST_CASE("a hidden NaN changes no gradient, however large the scores are") {
+  for (const Type type : {Type::float32, Type::float64}) {
+    for (const bool by_bias : {false, true}) {
+      for (const bool in_values : {false, true}) {
+        CAPTURE(by_bias);
+        CAPTURE(in_values);
+        const double size = type == Type::float32 ? 1e9 : 1e18;
+        Case c = normal_case(type, 100, 150, 8, 8);
+        c.mask = Array({1, 1, 1, 150}).fill([](Index, Index, Index, Index j) { return j != 70; });
+        if (by_bias) c.bias = Array({1, 1, 1, 150}, -size);
+        for (long double& x : c.queries.numbers) x *= by_bias ? 1 : 1e6;
+        (in_values ? c.values : c.keys)(0, 0, 70, 2) = kNaN;
+        c.round_inputs();
+        // With dOut all ones, a column of the values' gradient adds up to the sum of all weights.
+        const Array d_values = run_backward(c, Array(c.rows_of(8), 1), true).values;
+        CHECK(std::abs(inner(d_values, Array(d_values.shape, 1)) - 800) <= 800 * tolerance(type));
+      }
+    }
+  }
+}
+
+TEST_CASE("gradients where a dot product overflows on the way to a small score") {
+  for (const Type type : {Type::float32, Type::float64}) {
+    for (const Index n : {1, 70}) {
+      Case c = normal_case(type, n, 100, 4, 3);
+      c.options.scale = 1;
+      c.queries.fill([](Index, Index, Index, Index) { return 1; });
+      for (Index f = 0; f < 4; ++f) c.keys(0, 0, 66, f) = f < 2 ? -largest_number(type) : largest_number(type);
+      const Array d_output = rounded(Random(2).normals(c.rows_of(3)), type);
+      const Array wanted = reference(c, d_output).backward.values;
+      CHECK(distance(run_backward(c, d_output, true).values, wanted) <= tolerance(type) * wanted.largest());
+    }
+  }
+}
+
+TEST_CASE("a sink that float cannot hold exactly has a zero gradient where no key is seen") {
+  Case c = normal_case(Type::float32, 70, 70, 8, 8);
+  c.bias = Array({1, 1, 70, 70}, -kInf);
+  for (const double sink : {-1e30, -3e29, -1.1e20}) {
+    c.options.sinks = {sink};
+    CHECK(distance(run_backward(c, Array(c.rows_of(8), 1), true).sinks, Array({1, 1, 1, 1})) == 0);
+  }
+}
+
 TEST_CASE("a query that sees no key adds nothing, whatever its dOut") {
   Case c = normal_case(Type::float32, 100, 100, 8, 8);
   c.options = {.window_left = 3, .window_right = 3, .key_lengths = {60}};

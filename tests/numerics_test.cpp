@@ -208,13 +208,38 @@ TEST_CASE("16-bit storage rounds to nearest even, for every bit pattern") {
   }
 }
 
+TEST_CASE("a score function and a bias whose sum overflows hide no key") {
+  for_each_kernel([](Type type, Path path) {
+    Case c = even_case(type, 3, 70, [](Index j) { return j; });
+    const double low = -largest_number(c.score_type());
+    c.options.score_function = [low](auto, auto...) { return low; };
+    c.bias = Array({1, 1, 1, 70}).fill([&](Index, Index, Index, Index j) { return j == 66 ? low / 2 : low; });
+    check_outputs(c, path, [](Index) { return 66; });
+  });
+}
+
+TEST_CASE("the default scale does not follow the caller's rounding") {
+  for (const Index d : {3, 5, 7}) {
+    const auto scale_under = [d](int rounding) {
+      const std::vector<double> x(static_cast<std::size_t>(d));
+      const auto in = detail::tensor_of(View<const double>(x.data(), {1, 1, 1, d}));
+      std::fesetround(rounding);
+      const volatile double scale = detail::make_problem({in, in, in}, {}).scoring.scale;
+      std::fesetround(FE_TONEAREST);
+      return scale;
+    };
+    CHECK(scale_under(FE_UPWARD) == scale_under(FE_TONEAREST));
+    CHECK(scale_under(FE_DOWNWARD) == scale_under(FE_TONEAREST));
+  }
+}
+
 TEST_CASE("the caller's floating-point modes change nothing, and are kept") {
   Random random(3);
   std::vector<float> x(70 * 8), usual(x.size()), found(x.size());
   for (float& number : x) number = static_cast<float>(random.normal());
   const auto run = [&](std::vector<float>& output, Path path) {
     const auto in = detail::tensor_of(View<float>(x.data(), {1, 1, 70, 8}));
-    attend({in, in, in}, {.causal = true}, {detail::tensor_of(View<float>(output.data(), {1, 1, 70, 8}))}, path);
+    attend_on(path, {in, in, in}, {.causal = true}, {detail::tensor_of(View<float>(output.data(), {1, 1, 70, 8}))});
   };
   for (const Path path : kPaths) {
     run(usual, path);

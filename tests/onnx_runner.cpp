@@ -14,7 +14,7 @@
 #include <string>
 #include <vector>
 
-#include "forward.hpp"
+#include "support/case.hpp"
 
 namespace {
 
@@ -106,11 +106,11 @@ bool passes(const Json& test, double tolerance) {
       passed = false;
     };
     check("output", [&](const heed::detail::Tensor& output) {
-      heed::detail::attend({q.tensor(), k.tensor(), v.tensor()}, options, {output}, kernel.first);
+      heed::test::attend_on(kernel.first, {q.tensor(), k.tensor(), v.tensor()}, options, {output});
     });
     if (!test.contains("weights")) continue;
     check("weights", [&](const heed::detail::Tensor& weights) {
-      heed::detail::attend({q.tensor(), k.tensor()}, options, {{}, {}, {}, weights}, kernel.first);
+      heed::test::attend_on(kernel.first, {q.tensor(), k.tensor()}, options, {{}, {}, {}, weights});
     });
   }
   return passed;

@@ -36,6 +36,8 @@ struct GradientViews {
   View<T> bias = {};   // the bias's own shape
   View<T> sinks = {};  // [1, heads, 1, 1]
 };
+template <class T, class... Others>
+GradientViews(View<T>, Others...) -> GradientViews<T>;
 
 namespace detail {
 

@@ -15,7 +15,8 @@ using Matrix = Eigen::Matrix<Scalar, Eigen::Dynamic, Eigen::Dynamic, Eigen::ColM
 template <class Scalar>
 using Column = Eigen::Array<Scalar, Eigen::Dynamic, 1>;
 
-// Eigen's types are part of the name, so the linker keeps each instruction set's copy apart.
+// `Weights` is never given. It puts an Eigen type into this type's name, so that the linker keeps each instruction
+// set's copy apart.
 template <class Scalar, class Weights = Matrix<Scalar>>
 struct Softmax {
   Weights weights;         // n × m: exp(score - maximum) / sum

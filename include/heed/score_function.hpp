@@ -13,7 +13,7 @@ namespace detail {
 template <class T>
 struct ScoreBlock {
   T* scores;
-  T* slopes;  // null, or laid out like the scores and to be multiplied by the derivative
+  T* derivatives;  // null, or laid out like the scores and to be multiplied by the derivative
   Index key_step, batch, head, first_query, queries, first_key, keys;
 };
 
@@ -52,8 +52,8 @@ class InlinedFunction final : public BlockFunction {
         return static_cast<T>(callable(score, block.batch, block.head, block.first_query + i, block.first_key + j));
       };
       if constexpr (kHasDerivative) {
-        for (Index i = 0; block.slopes != nullptr && i < block.queries; ++i) {
-          block.slopes[j * block.key_step + i] *= call(derivative_, i);
+        for (Index i = 0; block.derivatives != nullptr && i < block.queries; ++i) {
+          block.derivatives[j * block.key_step + i] *= call(derivative_, i);
         }
       }
       for (Index i = 0; i < block.queries; ++i) block.scores[j * block.key_step + i] = call(function_, i);

@@ -26,6 +26,8 @@ struct StateView {
   Statistics maximum;  // [batch, heads, n, 1]
   Statistics sum;      // [batch, heads, n, 1]
 };
+template <class T, class... Statistics>
+StateView(View<T>, Statistics...) -> StateView<T>;
 
 namespace detail {
 

@@ -11,6 +11,24 @@
 namespace heed::detail::HEED_ISA {
 namespace {
 
+// Not finite if an element is not. `room` serves a matrix that has no contiguous lines.
+template <class T>
+T sum_of_squares(const Matrix& matrix, T* room) {
+  const Matrix dense = matrix.col_step == 1 || matrix.row_step == 1 ? matrix : pack_in_order(matrix, room);
+  const Matrix lines = dense.col_step == 1 ? dense : dense.transposed();
+  Vector<T> sum{};
+  for (Index r = 0; r < lines.rows; ++r) {
+    const T* line = static_cast<const T*>(lines.data) + r * lines.row_step;
+    Vector<T> line_sum{};
+    for (Index c = 0; c < lines.cols; c += kLanes<T>) {
+      const Vector<T> x = load_first<T>(line + c, smaller(kLanes<T>, lines.cols - c));
+      line_sum += x * x;
+    }
+    sum += line_sum;
+  }
+  return sum_of_lanes(sum);
+}
+
 template <class T>
 class Backward {
  public:
@@ -26,7 +44,7 @@ class Backward {
     const Index fitting = larger(1, kPanelBytes / (kBlock * (3 * key_step_ + 2 * value_step_) * Index{sizeof(T)}));
     panel_queries_ = divide_up(blocks, larger(1, divide_up(blocks, fitting))) * kBlock;
     const Index room = smaller(blocks, fitting) * kBlock;
-    for (T** tile : {&weights_, &d_scores_, &slopes_}) *tile = scratch.take<T>(kTileKeys * kBlock);
+    for (T** tile : {&weights_, &d_scores_, &derivatives_}) *tile = scratch.take<T>(kTileKeys * kBlock);
     key_tile_ = scratch.take<T>(room_to_pack<T>(kTileKeys, d_));
     value_tile_ = scratch.take<T>(room_to_pack<T>(kTileKeys, v_));
     d_keys_ = scratch.take<T>(kTileKeys * key_step_);
@@ -36,13 +54,16 @@ class Backward {
     for (T** panel : {&d_output_columns_, &d_output_rows_}) *panel = scratch.take<T>(room * value_step_);
     for (T** column : {&maximum_, &inverse_sum_, &mean_}) *column = scratch.take<T>(room);
     is_troubled_ = scratch.take<bool>(room);
+    is_tame_block_ = scratch.take<bool>(room / kBlock);
   }
 
   void run() {
     for (Index index = task_.heads.begin; index < task_.heads.end; ++index) {
       head_ = head_of(problem_, task_.sequence, index);
-      gradients_ = gradients_of(problem_, task_.sequence, index);
+      gradients_ = head_gradients_of(problem_, task_.sequence, index);
       const Range queries = task_.queries.within({0, head_.queries.rows});
+      all_keys_are_tame_ = true;
+      for_each_tile(head_.seen_by_any(queries), [&](Range tile) { all_keys_are_tame_ &= are_tame(tile); });
       for (Index piece = 0; piece * panel_queries_ < queries.size(); ++piece) {
         panel_ = queries.piece(piece, panel_queries_);
         run_panel();
@@ -54,6 +75,25 @@ class Backward {
   static constexpr Index kBlock = kBlockQueries<T>;
   static constexpr Index kPanelBytes = Index{512} * 1024;
   static constexpr T kUnboost = T(1) / kBoost;
+  // A query and a key whose squares add up to less cannot trouble the forward pass.
+  static constexpr T kTameSquares = static_cast<T>(sizeof(T) == 4 ? 1e15 : 1e145);
+
+  bool are_tame(Range tile) const {
+    return sum_of_squares(head_.keys(tile), key_tile_) < kTameSquares &&
+           is_finite(sum_of_squares(head_.values(tile), value_tile_));
+  }
+
+  // A wild key, even a hidden one, sends a block's rows to the careful routine in the forward pass. The tiles would not
+  // reproduce the maximum and sum that it saved, so the same rows go there again.
+  bool meets_only_tame_keys(Range rows) {
+    if (all_keys_are_tame_) return true;
+    bool tame = true;
+    for_each_tile(head_.seen_by_any(rows), [&](Range tile) {
+      look(sight_, head_, rows, tile);
+      tame = tame && (sight_.keys.empty() || are_tame(sight_.keys));
+    });
+    return tame;
+  }
 
   // Calls visit(rows, first), where `first` is the block's first row within the panel.
   template <class Visit>
@@ -65,12 +105,13 @@ class Backward {
     const Range keys = head_.seen_by_any(panel_).within(task_.keys);
     if (keys.empty()) return;
     started_ = 0;
+    each_block([&](Range rows, Index first) { is_tame_block_[first / kBlock] = meets_only_tame_keys(rows); });
     for_each_tile(keys, [&](Range tile) {
       bool packed = false;
       plan_ahead(tile, next_tile(tile, keys));
       each_block([&](Range rows, Index first) {
         look(sight_, head_, rows, tile);
-        if (sight_.keys.empty()) return;
+        if (sight_.keys.empty() || !is_tame_block_[first / kBlock]) return;
         if (!packed) start_tile(tile);
         packed = true;
         start_through(first);
@@ -143,15 +184,16 @@ class Backward {
     if (i >= panel_.end) return;
     const double maximum = *static_cast<const double*>(head_.maximum.at(i, 0));
     const double sum = *static_cast<const double*>(head_.sum.at(i, 0));
-    // The careful routine may have made a huge maximum, which the tiles would not reproduce. A bias that stands in for
-    // a mask makes one too, but swamps the rounding.
-    const bool is_tame = maximum < 1e15 && maximum >= (head_.bias.given() ? -double{kLargest<T>} : -1e15);
-    if (is_tame && sum > 0 && is_finite(mean) && is_finite(query_squares)) {
+    // A score function can make a maximum so large that only the careful routine reproduces it. A bias that stands in
+    // for a mask makes one too, but swamps the rounding.
+    const bool fits = maximum < 1e15 && maximum >= (head_.bias.given() ? -double{kLargest<T>} : -1e15);
+    if (is_tame_block_[row / kBlock] && query_squares < kTameSquares && fits && sum > 0 && is_finite(mean)) {
       maximum_[row] = static_cast<T>(maximum);
       inverse_sum_[row] = static_cast<T>(1 / sum);
       mean_[row] = mean;
       if (!gradients_.sink_terms.given()) return;
-      *static_cast<double*>(gradients_.sink_terms.at(i, 0)) = -__builtin_exp(head_.sink - maximum) / sum * mean;
+      const auto sink = static_cast<T>(head_.sink);  // as the maximum saw it
+      *static_cast<double*>(gradients_.sink_terms.at(i, 0)) = -__builtin_exp(sink - maximum_[row]) / sum * mean;
       return;
     }
     is_troubled_[row] = sum != 0;
@@ -160,14 +202,8 @@ class Backward {
   }
 
   void start_tile(Range tile) {
-    keys_ = pack_in_order(head_.keys(tile), key_tile_);
+    keys_ = pack_if_needed(head_.keys(tile), key_tile_);
     values_ = pack_if_needed(head_.values(tile), value_tile_);
-    // Whoever sees a key that is not finite is a troubled row. For the others it has weight 0, and 0 × NaN must be 0.
-    const Index count = larger(keys_.rows * keys_.row_step, keys_.cols * keys_.col_step);
-    for (Index at = 0; at < count; at += kLanes<T>) {
-      const Vector<T> x = load(key_tile_ + at);
-      store(key_tile_ + at, abs(x) <= kLargest<T> ? x : Vector<T>{});
-    }
     set_zero(d_keys_, tile.size() * key_step_);
     set_zero(d_values_, tile.size() * value_step_);
   }
@@ -176,19 +212,19 @@ class Backward {
     const Index queries = sight_.queries.size();
     const Matrix keys = rows_for(keys_, tile, sight_.keys);
     const ScoreTile<T> scores(head_, sight_, weights_, kBlock);
-    const bool has_slopes = head_.scoring->softcap > 0 || head_.scoring->function != nullptr;
+    const bool has_derivatives = head_.scoring->softcap > 0 || head_.scoring->function != nullptr;
 
     lookahead_.add(head_.bias.block(sight_.queries, sight_.keys));
     multiply_block(keys, query_columns_ + first * d_, weights_, queries, lookahead_);
-    scores.adjust(d_scores_, has_slopes ? slopes_ : nullptr);
+    scores.adjust(d_scores_, has_derivatives ? derivatives_ : nullptr);
     multiply_block(rows_for(values_, tile, sight_.keys), d_output_columns_ + first * v_, d_scores_, queries,
                    lookahead_);
     differentiate_softmax(scores, first);
     if (gradients_.bias.given()) unpack_adding(d_scores_, kBlock, scores.part_of(gradients_.bias), kUnboost);
-    if (has_slopes) {
+    if (has_derivatives) {
       scores.each_vector([&](Index at, Index, Index) {
         const Vector<T> d_score = load(d_scores_ + at);
-        store(d_scores_ + at, d_score == T(0) ? d_score : d_score * load(slopes_ + at));
+        store(d_scores_ + at, d_score == T(0) ? d_score : d_score * load(derivatives_ + at));
       });
     }
 
@@ -238,16 +274,17 @@ class Backward {
   Range panel_;
   Index started_ = 0;     // the blocks before this row of the panel
   Matrix keys_, values_;  // the packed tile
+  bool all_keys_are_tame_ = true;
   Sight sight_;
   Lookahead lookahead_;
 
-  T *weights_, *d_scores_, *slopes_;                   // kTileKeys × kBlock
+  T *weights_, *d_scores_, *derivatives_;              // kTileKeys × kBlock
   T *key_tile_, *d_keys_, *value_tile_, *d_values_;    // kTileKeys × step
   T *query_columns_, *d_queries_, *d_output_columns_;  // for each block, width × kBlock
   T *query_rows_, *d_output_rows_;                     // panel × step
   T *maximum_, *inverse_sum_, *mean_;                  // panel
   T* output_columns_;                                  // v × kBlock
-  bool* is_troubled_;
+  bool *is_troubled_, *is_tame_block_;                 // for each row and each block of the panel
 };
 
 }  // namespace

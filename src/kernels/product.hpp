@@ -45,7 +45,8 @@ __attribute__((noinline)) Index multiply_strips(const Product<T, Stored>& produc
       Vector<T> columns[Vectors];
       HEED_UNROLL for (int v = 0; v < Vectors; ++v) {
         columns[v] = load_as<T>(b + v * kLanes<T>);
-        if (Streaming && v * kLanes<T> * sizeof(Stored) % 64 == 0) __builtin_prefetch(b + p.ahead + v * kLanes<T>);
+        if (Streaming && v * kLanes<T> * Index{sizeof(Stored)} % 64 == 0)
+          __builtin_prefetch(b + p.ahead + v * kLanes<T>);
       }
       HEED_UNROLL for (int r = 0; r < Rows; ++r) {
         const Vector<T> element = splat(a[r * p.a_row_step]);
@@ -75,7 +76,7 @@ __attribute__((noinline)) Index multiply_strips(const Product<T, Stored>& produc
 template <int Vectors, bool Streaming, class T, class Stored>
 HEED_INLINE void multiply_columns(const Product<T, Stored>& p, Index column) {
   Index row = 0;
-  if constexpr (kStripRows < Vectors >> 4 && !Streaming) {
+  if constexpr ((kStripRows<Vectors>) > 4 && !Streaming) {
     if (p.rows >= kStripRows<Vectors>) row = multiply_strips<kStripRows<Vectors>, Vectors, false>(p, row, column);
   }
   if (p.rows - row >= 4) row = multiply_strips<4, Vectors, Streaming>(p, row, column);

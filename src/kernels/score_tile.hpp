@@ -23,13 +23,13 @@ class ScoreTile {
         lanes_(kAlongKeys ? sight.keys : sight.queries) {}
 
   // Caps, calls the user's function, biases and masks. Returns whether there was anything to do.
-  // `spare` and `slopes` are laid out like the scores. If given, `slopes` gets the derivative by the incoming score.
-  bool adjust(T* spare, T* slopes = nullptr) const {
+  // `spare` and `derivatives` are laid out like the scores. If given, `derivatives` gets those by the incoming score.
+  bool adjust(T* spare, T* derivatives = nullptr) const {
     const Scoring& scoring = *head_.scoring;
     const bool ragged = kAlongKeys && lanes_.size() % kLanes<T> != 0;  // the lanes past the last key must not count
-    if (slopes != nullptr) each_vector([&](Index at, Index, Index) { store(slopes + at, splat(T(1))); });
-    if (scoring.softcap > 0) cap(slopes);
-    if (scoring.function != nullptr) call_function(slopes);
+    if (derivatives != nullptr) each_vector([&](Index at, Index, Index) { store(derivatives + at, splat(T(1))); });
+    if (scoring.softcap > 0) cap(derivatives);
+    if (scoring.function != nullptr) call_function(derivatives);
     if (head_.slope != 0) add_alibi();
     if (head_.bias.given()) add_bias(spare);
     if (!sight_.complete || ragged) hide();
@@ -84,16 +84,16 @@ class ScoreTile {
  private:
   static constexpr bool kAlongKeys = Along == Lanes::along_keys;
 
-  void cap(T* slopes) const {
+  void cap(T* derivatives) const {
     const auto limit = static_cast<T>(head_.scoring->softcap);
     each_vector([=, scores = scores_, inverse = 1 / limit](Index at, Index, Index) {
       const Vector<T> squashed = tanh(load(scores + at) * inverse);
       store(scores + at, squashed * limit);
-      if (slopes != nullptr) store(slopes + at, T(1) - squashed * squashed);
+      if (derivatives != nullptr) store(derivatives + at, T(1) - squashed * squashed);
     });
   }
 
-  void call_function(T* slopes) const {
+  void call_function(T* derivatives) const {
     const Range i = sight_.queries, j = sight_.keys;
     const BlockFunction& function = *head_.scoring->function;
     if constexpr (kAlongKeys) {
@@ -102,8 +102,8 @@ class ScoreTile {
                                      j.begin, j.size()});
       }
     } else {
-      function.apply(
-          ScoreBlock<T>{scores_, slopes, step_, head_.sequence, head_.index, i.begin, i.size(), j.begin, j.size()});
+      function.apply(ScoreBlock<T>{scores_, derivatives, step_, head_.sequence, head_.index, i.begin, i.size(), j.begin,
+                                   j.size()});
     }
   }
 
@@ -117,15 +117,16 @@ class ScoreTile {
 
   void add_bias(T* spare) const {
     const Matrix bias = part_of(head_.bias);
-    if (bias.col_step == 0) {  // one number for each line
-      pack(bias.block({0, bias.rows}, {0, 1}).transposed(), spare, 0);
-      each_vector(
-          [=, scores = scores_](Index at, Index line, Index) { store(scores + at, load(scores + at) + spare[line]); });
-    } else {
-      pack(bias, spare, step_);
-      each_vector(
-          [=, scores = scores_](Index at, Index, Index) { store(scores + at, load(scores + at) + load(spare + at)); });
-    }
+    const bool by_line = bias.col_step == 0;  // one number for each line
+    pack(by_line ? bias.block({0, bias.rows}, {0, 1}).transposed() : bias, spare, by_line ? 0 : step_);
+    // Only a score function leaves scores so low that a finite bias takes them to -inf. NaN sends the row to the
+    // careful routine instead.
+    each_vector([=, scores = scores_, may_overflow = head_.scoring->function != nullptr](Index at, Index line, Index) {
+      const Vector<T> score = load(scores + at), term = by_line ? splat(spare[line]) : load(spare + at);
+      Vector<T> sum = score + term;
+      if (may_overflow) sum = (score > -kInfinity<T>)&(term > -kInfinity<T>) ? sum + sum * T(0) : sum;
+      store(scores + at, sum);
+    });
   }
 
   void hide() const {

@@ -117,16 +117,22 @@ Case even_case(Type type, Index n, Index m, const std::function<double(Index)>& 
   return c;
 }
 
+void attend_on(Path path, const detail::Inputs& inputs, const Options& options, const detail::Outputs& outputs) {
+  detail::Problem problem = make_problem(inputs, options);
+  set_outputs(problem, outputs);
+  run_forward(problem, path);
+}
+
 Forward run_forward(const Case& c, Path path) {
   Call call(c);
-  attend(call.inputs(), call.options, call.state(), path);
+  attend_on(path, call.inputs(), call.options, call.state());
   return {call.output.take(), call.maximum.take(), call.sum.take()};
 }
 
 Array run_weights(const Case& c, Path path) {
   const Call call(c);
   Buffer weights(Array(c.rows_of(c.keys.shape[2]), kUnwritten), c.query_type(), c.output_layout);
-  attend({call.queries.tensor, call.keys.tensor}, call.options, {{}, {}, {}, weights.tensor}, path);
+  attend_on(path, {call.queries.tensor, call.keys.tensor}, call.options, {{}, {}, {}, weights.tensor});
   return weights.take();
 }
 

@@ -51,6 +51,9 @@ struct Backward {
   Array queries, keys, values, bias, sinks;
 };
 
+// The library's own call, on a kernel of the test's choice.
+void attend_on(Path path, const detail::Inputs& inputs, const Options& options, const detail::Outputs& outputs);
+
 // These throw if the library writes outside an output.
 Forward run_forward(const Case& c, Path path);
 Array run_weights(const Case& c, Path path);
