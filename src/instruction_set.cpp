@@ -45,6 +45,15 @@ InstructionSet chosen() {
 
 std::string_view instruction_set() { return kNames[chosen()]; }
 
+// Measured on decoding: they cost Zen 4 a fifth of its speed, and help Skylake.
+bool detail::streams_best_unaided() {
+#ifdef HEED_HAS_X86_KERNELS
+  return __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
 const detail::Kernels& detail::kernels_for(Type type) {
   [[maybe_unused]] const InstructionSet set = chosen();
 #ifdef HEED_HAS_X86_KERNELS

@@ -34,6 +34,9 @@ struct Kernels {
 // Those of the instruction set in use: in double for Type::float64, and otherwise in float.
 const Kernels& kernels_for(Type type);
 
+// Whether prefetch instructions slow this processor down when it reads memory in order.
+bool streams_best_unaided();
+
 namespace baseline {
 const Kernels& kernels_for(Type type);
 }

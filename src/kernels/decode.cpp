@@ -91,7 +91,10 @@ class Decode {
   }
 
   // How many elements ahead of the arithmetic memory is fetched: a few cache lines down a column, or a few rows.
-  static Index fetch_distance(const Matrix& tokens) { return tokens.row_step == 1 ? 128 : 16 * tokens.row_step; }
+  static Index fetch_distance(const Matrix& tokens) {
+    if (tokens.row_step == 1) return 256;
+    return tokens.row_step == tokens.cols && streams_best_unaided() ? 0 : 16 * tokens.row_step;
+  }
 
   void accumulate(Range keys) {
     const PackedRows<T> scores{scores_, rows_, span_};

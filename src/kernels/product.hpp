@@ -25,6 +25,7 @@ struct Product {
 };
 
 inline constexpr int kWidestStrip = kRegisters == 32 ? 4 : 3;
+inline constexpr int kWidestStream = 8;
 
 // Three quarters of the registers hold sums. More than eight rows would run out of address registers.
 template <int Vectors>
@@ -75,28 +76,38 @@ __attribute__((noinline)) Index multiply_strips(const Product<T, Stored>& produc
 
 template <int Vectors, bool Streaming, class T, class Stored>
 HEED_INLINE void multiply_columns(const Product<T, Stored>& p, Index column) {
+  constexpr int kRows = kStripRows<Vectors>;
   Index row = 0;
-  if constexpr ((kStripRows<Vectors>) > 4 && !Streaming) {
-    if (p.rows >= kStripRows<Vectors>) row = multiply_strips<kStripRows<Vectors>, Vectors, false>(p, row, column);
+  if constexpr (kRows > 4 && !Streaming) {
+    if (p.rows >= kRows) row = multiply_strips<kRows, Vectors, false>(p, row, column);
   }
-  if (p.rows - row >= 4) row = multiply_strips<4, Vectors, Streaming>(p, row, column);
-  if (p.rows - row >= 2) row = multiply_strips<2, Vectors, Streaming>(p, row, column);
+  if constexpr (kRows >= 4) {
+    if (p.rows - row >= 4) row = multiply_strips<4, Vectors, Streaming>(p, row, column);
+  }
+  if constexpr (kRows >= 2) {
+    if (p.rows - row >= 2) row = multiply_strips<2, Vectors, Streaming>(p, row, column);
+  }
   if (p.rows - row >= 1) multiply_strips<1, Vectors, Streaming>(p, row, column);
 }
 
-// Streaming is for a few rows of A against a B that comes from memory.
+// The same, for a number of vectors up to Widest that is known only at run time.
+template <int Widest, bool Streaming, class T, class Stored>
+HEED_INLINE void multiply_columns(const Product<T, Stored>& p, Index column, Index vectors) {
+  if (vectors == Widest) return multiply_columns<Widest, Streaming>(p, column);
+  if constexpr (Widest > 1) multiply_columns<Widest - 1, Streaming>(p, column, vectors);
+}
+
+// Streaming is for a few rows of A against a B that comes from memory. Its strips are wide, to read B in order.
 template <bool Streaming = false, class T, class Stored>
 void multiply(const Product<T, Stored>& p) {
+  constexpr int kWidest = Streaming ? kWidestStream : kWidestStrip;
+  constexpr Index kPasses = std::is_same_v<T, Stored> ? 2 : 1;  // more would cost more than the order gains
+  const Index widest = p.rows <= kPasses * kStripRows<kWidest> ? kWidest : kWidestStrip;
   for (Index done = 0; done < p.vectors;) {
     const Index left = p.vectors - done;
     // A strip of one vector loads as much as it multiplies, so the last two strips share what is left.
-    const Index vectors = left == kWidestStrip + 1 ? kWidestStrip - 1 : smaller(left, kWidestStrip);
-    if (vectors == 1) multiply_columns<1, Streaming>(p, done * kLanes<T>);
-    if (vectors == 2) multiply_columns<2, Streaming>(p, done * kLanes<T>);
-    if (vectors == 3) multiply_columns<3, Streaming>(p, done * kLanes<T>);
-    if constexpr (kWidestStrip == 4) {
-      if (vectors == 4) multiply_columns<4, Streaming>(p, done * kLanes<T>);
-    }
+    const Index vectors = left == widest + 1 ? widest - 1 : smaller(left, widest);
+    multiply_columns<kWidest, Streaming>(p, done * kLanes<T>, vectors);
     done += vectors;
   }
 }

@@ -1,4 +1,6 @@
 // A few packed rows times a matrix that is read once, where it lies, in whichever order it is stored.
+// Each page of that matrix is read from start to end where possible: jumping between neighbouring rows cuts Zen 4's
+// read bandwidth to a third.
 #pragma once
 
 #include "kernels/packing.hpp"
@@ -11,58 +13,63 @@ template <class T>
 struct PackedRows {
   T* data;
   Index count, step;
+
+  PackedRows from(Index row) const { return {data + row * step, count - row, step}; }
 };
 
-// At most kLanes contiguous columns.
+// Contiguous columns, `step` apart.
 template <class Stored>
 struct Columns {
   const Stored* data;
   Index count, length, step, ahead;
 };
 
-// The dot product of each of Rows rows of `a` with each column gives one vector of `c`.
-template <int Rows, class T, class Stored>
-__attribute__((noinline)) void dot_strip(const T* a, Index a_step, const Columns<Stored>& given, T* c, Index c_step,
-                                         bool add) {
+// The dot products of each of Rows rows of `a` with kLanes columns give one vector of `c`. Several groups of columns
+// share the loads of `a`. They begin `gap` columns apart, so that each is a stream of its own.
+template <int Rows, int Groups, class T, class Stored>
+__attribute__((noinline)) void dot_strip(PackedRows<T> a, const Columns<Stored>& given, Index first, Index gap,
+                                         PackedRows<T> c, bool add) {
   const Columns<Stored> b = given;
   constexpr int kCount = kLanes<T>;
-  constexpr int kColumns = static_cast<int>(smaller(kCount, kRegisters / 2 / Rows < 4 ? 2 : 4));
   const Index whole = b.length / kCount * kCount;
-  Vector<T> partial[Rows][kCount];
-  for (int first = 0; first < kCount; first += kColumns) {
-    const Stored* columns[kColumns];
-    HEED_UNROLL for (int j = 0; j < kColumns; ++j) columns[j] = b.data + smaller(first + j, b.count - 1) * b.step;
-    Vector<T> sums[Rows * kColumns];
+  Vector<T> partial[Rows * Groups][kCount];
+  for (int j = 0; j < kCount; ++j) {
+    const Stored* columns[Groups];
+    HEED_UNROLL for (int g = 0; g < Groups; ++g) columns[g] =
+        b.data + smaller(first + g * gap + j, b.count - 1) * b.step;
+    Vector<T> sums[Rows * Groups];
     HEED_UNROLL for (auto& sum : sums) sum = Vector<T>{};
     const auto take = [&](Index at, auto load_column) __attribute__((always_inline)) {
-      HEED_UNROLL for (int j = 0; j < kColumns; ++j) {
-        const Vector<T> column = load_column(columns[j] + at);
-        __builtin_prefetch(columns[j] + at + b.ahead);
-        HEED_UNROLL for (int r = 0; r < Rows; ++r) sums[r * kColumns + j] += load(a + r * a_step + at) * column;
+      HEED_UNROLL for (int g = 0; g < Groups; ++g) {
+        const Vector<T> column = load_column(columns[g] + at);
+        __builtin_prefetch(columns[g] + at + b.ahead);
+        HEED_UNROLL for (int r = 0; r < Rows; ++r) sums[r * Groups + g] += load(a.data + r * a.step + at) * column;
       }
     };
+#pragma GCC unroll 2
     for (Index at = 0; at < whole; at += kCount) take(at, [](const Stored* from) { return load_as<T>(from); });
     if (whole < b.length) take(whole, [&](const Stored* from) { return load_first<T>(from, b.length - whole); });
-    HEED_UNROLL for (int i = 0; i < Rows * kColumns; ++i) partial[i / kColumns][first + i % kColumns] = sums[i];
+    HEED_UNROLL for (int i = 0; i < Rows * Groups; ++i) partial[i][j] = sums[i];
   }
-  for (int r = 0; r < Rows; ++r)
-    store(c + r * c_step, sum_each(partial[r]) + (add ? load(c + r * c_step) : Vector<T>{}));
+  for (int i = 0; i < Rows * Groups; ++i) {
+    T* to = c.data + i / Groups * c.step + first + i % Groups * gap;
+    store(to, sum_each(partial[i]) + (add ? load(to) : Vector<T>{}));
+  }
 }
 
 // For a B whose columns are contiguous.
 template <class T, class Stored>
 void multiply_by_dots(PackedRows<T> a, const Stored* b, const Matrix& B, Index ahead, PackedRows<T> c, bool add) {
-  for (Index first = 0; first < B.cols; first += kLanes<T>) {
-    const Columns<Stored> columns{b + first * B.col_step, smaller(kLanes<T>, B.cols - first), B.rows, B.col_step,
-                                  ahead};
+  const Columns<Stored> columns{b, B.cols, B.rows, B.col_step, ahead};
+  const Index half = divide_up(B.cols, kLanes<T>) / 2 * kLanes<T>;
+  const auto all_rows = [&](auto groups, Index first) {
     Index r = 0;
-    for (; r + 4 <= a.count; r += 4)
-      dot_strip<4>(a.data + r * a.step, a.step, columns, c.data + r * c.step + first, c.step, add);
-    for (; r + 2 <= a.count; r += 2)
-      dot_strip<2>(a.data + r * a.step, a.step, columns, c.data + r * c.step + first, c.step, add);
-    for (; r < a.count; ++r)
-      dot_strip<1>(a.data + r * a.step, a.step, columns, c.data + r * c.step + first, c.step, add);
-  }
+    for (; r + 4 <= a.count; r += 4) dot_strip<4, groups()>(a.from(r), columns, first, half, c.from(r), add);
+    for (; r + 2 <= a.count; r += 2) dot_strip<2, groups()>(a.from(r), columns, first, half, c.from(r), add);
+    for (; r < a.count; ++r) dot_strip<1, groups()>(a.from(r), columns, first, half, c.from(r), add);
+  };
+  for (Index first = 0; first < half; first += kLanes<T>) all_rows(std::integral_constant<int, 2>{}, first);
+  if (2 * half < B.cols) all_rows(std::integral_constant<int, 1>{}, 2 * half);
 }
 
 // For any other B, a band of rows at a time. What cannot be loaded as whole vectors is packed.
