@@ -91,6 +91,7 @@ HELD_TO_AVX2 = {
     "ATEN_CPU_CAPABILITY": "avx2",
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",
     "OPENBLAS_CORETYPE": "Haswell",
+    "OPENBLAS_L2_SIZE": "256",  # left to itself on Zen 4, it picks blocks that crash the Haswell kernel in double
     "ONEDNN_MAX_CPU_ISA": "AVX2",
 }
 
