@@ -38,6 +38,23 @@ void parse_line(std::string_view line, Pair& pair) {
   pair.target = cells[1];
 }
 
+bool is_quoted(const std::string& cell) { return cell.size() >= 2 && cell.front() == '"' && cell.back() == '"'; }
+
+std::string unquoted(const std::string& cell) {
+  std::string text;
+  for (std::size_t i = 1; i + 1 < cell.size(); ++i) {
+    text += cell[i];
+    if (cell[i] == '"' && cell[i + 1] == '"') ++i;
+  }
+  return tidy(text);
+}
+
+// R and some spreadsheets put every cell in quotes. Quotes around only some cells are taken for text.
+void remove_quotes_around_all(std::vector<Pair>& pairs) {
+  if (!std::ranges::all_of(pairs, [](const Pair& p) { return is_quoted(p.source) && is_quoted(p.target); })) return;
+  for (Pair& pair : pairs) pair = {unquoted(pair.source), unquoted(pair.target), pair.line};
+}
+
 }  // namespace
 
 SplitPair split_pair(const Pair& pair, const Architecture& architecture) {
@@ -79,6 +96,7 @@ std::vector<Pair> read_pairs(std::istream& text) {
     detail::naming([&] { return detail::place_of(pair); }, [&] { detail::parse_line(line, pair); });
     if (!pair.source.empty()) pairs.push_back(std::move(pair));
   }
+  detail::remove_quotes_around_all(pairs);
   return pairs;
 }
 

@@ -1,4 +1,6 @@
 // Any bytes are either refused, or give pairs that read back the same when they are written cleanly.
+#include <iomanip>
+#include <sstream>
 #include <stdexcept>
 
 #include "fuzz.hpp"
@@ -7,9 +9,11 @@
 namespace {
 
 std::string written(const std::vector<heed::seq2seq::Pair>& pairs) {
-  std::string text;
-  for (const auto& pair : pairs) text += pair.source + '\t' + pair.target + '\n';
-  return text;
+  std::ostringstream text;
+  for (const auto& pair : pairs) {
+    text << std::quoted(pair.source, '"', '"') << '\t' << std::quoted(pair.target, '"', '"') << '\n';
+  }
+  return text.str();
 }
 
 }  // namespace

@@ -30,6 +30,11 @@ TEST_CASE("pairs are read as people save them") {
   CHECK(parsed("").empty());
 }
 
+TEST_CASE("quotes are removed only if every cell has them") {
+  CHECK(parsed("\"né\"\t\"N EY \"\r\n\"5\"\"\"\t\"D\"\r\n") == "né|N EY;5\"|D;");
+  CHECK(parsed("\"a\"\t\"A\"\n\"b\"\tB\n") == "\"a\"|\"A\";\"b\"|B;");
+}
+
 TEST_CASE("a bad line is named by its number") {
   CHECK_REFUSED(parsed("a\tA\r\n\r\nb B\r\n"), "line 3: expected source<TAB>target, but there is no tab");
   CHECK_REFUSED(parsed("a\t \n"), "line 1: expected source<TAB>target, but one of them is empty");
