@@ -94,7 +94,7 @@ TEST_CASE("the largest and the smallest values keep their accuracy") {
 }
 
 TEST_CASE("options of any finite size") {
-  constexpr Index kMost = std::numeric_limits<Index>::max();
+  static constexpr Index kMost = std::numeric_limits<Index>::max();
   for_each_kernel([](Type type, Path path) {
     Case c = normal_case(type, 5, 70, 4, 2);
     for (const Options& options :

@@ -124,7 +124,7 @@ class ScoreTile {
     each_vector([=, scores = scores_, may_overflow = head_.scoring->function != nullptr](Index at, Index line, Index) {
       const Vector<T> score = load(scores + at), term = by_line ? splat(spare[line]) : load(spare + at);
       Vector<T> sum = score + term;
-      if (may_overflow) sum = (score > -kInfinity<T>)&(term > -kInfinity<T>) ? sum + sum * T(0) : sum;
+      if (may_overflow) sum = max(-score, -term) < kInfinity<T> ? sum + sum * T(0) : sum;
       store(scores + at, sum);
     });
   }
