@@ -18,6 +18,7 @@ struct Matrices {
 
   HEED_INLINE operator Matrices<const T>() const { return {data, rows, columns, row_step, column_step, count, step}; }
 
+  HEED_INLINE T* moved(Index offset) const { return data != nullptr ? data + offset : data; }  // empty ones may be null
   HEED_INLINE T* row(Index i) const { return data + i * row_step; }
 
   HEED_INLINE Matrices operator[](Index e) const { return middle_matrices(e, 1); }
@@ -26,13 +27,13 @@ struct Matrices {
   }
 
   HEED_INLINE Matrices middle_rows(Index first, Index size) const {
-    return {data + first * row_step, size, columns, row_step, column_step, count, step};
+    return {moved(first * row_step), size, columns, row_step, column_step, count, step};
   }
   HEED_INLINE Matrices middle_columns(Index first, Index size) const {
-    return {data + first * column_step, rows, size, row_step, column_step, count, step};
+    return {moved(first * column_step), rows, size, row_step, column_step, count, step};
   }
   HEED_INLINE Matrices middle_matrices(Index first, Index size) const {
-    return {data + first * step, rows, columns, row_step, column_step, size, step};
+    return {moved(first * step), rows, columns, row_step, column_step, size, step};
   }
   HEED_INLINE Matrices transposed() const { return {data, columns, rows, column_step, row_step, count, step}; }
 

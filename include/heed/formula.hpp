@@ -34,7 +34,8 @@ Softmax<Scalar> softmax(Matrix<Scalar> scores, Exp exp) {
   Column<Scalar> maximum = scores.rowwise().maxCoeff().array().max(Scalar(Limits::lowest()));
   for (auto column : scores.colwise()) column = (column.array() - maximum).unaryExpr(exp);
   Column<Scalar> sum = scores.rowwise().sum();
-  const Column<Scalar> inverse = sum.max(Scalar(1)).inverse();  // the largest score alone adds 1, unless all are -inf
+  // The largest score alone adds 1, unless all are -inf. Eigen 5's inverse() is an approximation, even of 1.
+  const Column<Scalar> inverse = Scalar(1) / sum.max(Scalar(1));
   for (auto column : scores.colwise()) column = (column.array() * inverse).unaryExpr(normal_or_zero);
   return {std::move(scores), std::move(maximum), std::move(sum)};
 }

@@ -82,7 +82,7 @@ template <class T>
 void multiply_blocks(const Matrices<T>& out, const Matrices<const T>& a, const Matrices<const T>& b, bool add) {
   for (Index row = 0; row < out.rows; row += kBlockRows) {
     const Index rows = smaller(kBlockRows, out.rows - row);
-    for (Index k = 0; k == 0 || k < a.columns; k += kBlockDepth) {  // a depth of 0 still writes zeros
+    for (Index k = 0; k < a.columns; k += kBlockDepth) {
       const Index depth = smaller(kBlockDepth, a.columns - k);
       multiply_block(out.middle_rows(row, rows), a.middle_rows(row, rows).middle_columns(k, depth),
                      b.middle_rows(k, depth), add || k > 0);
@@ -93,7 +93,9 @@ void multiply_blocks(const Matrices<T>& out, const Matrices<const T>& a, const M
 template <class T>
 void multiply_stacks(const Matrices<T>& out, const Matrices<const T>& a, const Matrices<const T>& b, bool add) {
   for (Index e = 0; e < out.count; ++e) {
-    if (a.rows <= kFewRows && a.column_step == 1 && b.row_step == 1) {
+    if (a.columns == 0) {
+      if (!add) fill_zero(out[e].untyped());
+    } else if (a.rows <= kFewRows && a.column_step == 1 && b.row_step == 1) {
       multiply_by_dots(out[e], a[e], b[e], add);
     } else if (out.column_step != 1) {
       multiply_blocks(out[e].transposed(), b[e].transposed(), a[e].transposed(), add);
