@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-TESTS = ["test_api", "test_kernels", "test_memory", "test_threads"]
+TESTS = ["test_api", "test_vectors", "test_kernels", "test_memory", "test_threads"]
 
 # What goes wrong, the file in src/, the right text, the wrong text.
 FAULTS = [

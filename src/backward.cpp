@@ -12,7 +12,7 @@
 namespace heed::detail {
 namespace {
 
-constexpr Index kEnoughTasks = 8;
+constexpr Index kEnoughPieces = 8;
 constexpr Index kPieceTokens = 512;  // the fewest queries or keys that are worth a piece of their own
 
 Axes shape_of(const Tensor& t) { return {t.shape[0], t.shape[1], t.shape[2], t.shape[3]}; }
@@ -100,7 +100,7 @@ void run_backward(const Problem& problem) {
   const Index units = problem.sequences / sequences_each * groups;
   const Index most_pieces =
       shared_along(2) && shared_along(3) ? 1 : smaller(problem.most_queries, problem.most_keys) / kPieceTokens;
-  const Index pieces = larger(1, smaller(divide_up(kEnoughTasks, units), most_pieces));
+  const Index pieces = larger(1, smaller(divide_up(kEnoughPieces, units), most_pieces));
   const Index piece_queries = round_up(divide_up(problem.most_queries, pieces), kernels.block_queries);
   const Index piece_keys = round_up(divide_up(problem.most_keys, pieces), kTileKeys);
   const Index scratch_bytes = kernel.scratch_bytes(problem, {0, {0, heads_each}, {0, piece_queries}, {0, piece_keys}});

@@ -8,7 +8,8 @@ add_library(heed_test_support STATIC support/case.cpp support/random_case.cpp su
 target_link_libraries(heed_test_support PUBLIC heed::heed)
 target_include_directories(heed_test_support PUBLIC ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_features(heed_test_support PUBLIC cxx_std_20)
-target_compile_options(heed_test_support PRIVATE -O1 PUBLIC -fno-fast-math)  # tests must see NaN in any build
+target_compile_options(heed_test_support PRIVATE -O1 -fno-sanitize=address,undefined)  # or the reference takes minutes
+target_compile_options(heed_test_support PUBLIC -fno-fast-math)  # tests must see NaN in any build
 target_link_options(heed_test_support PUBLIC -fno-fast-math)
 heed_warnings(heed_test_support)
 
@@ -25,7 +26,8 @@ function(heed_add_test name)
 endfunction()
 
 heed_add_test(test_kernels gradients_test.cpp numerics_test.cpp random_cases_test.cpp reported_faults_test.cpp)
-heed_add_test(test_api any_scalar_test.cpp eigen_api_test.cpp errors_test.cpp kv_cache_test.cpp vectors_test.cpp)
+heed_add_test(test_api any_scalar_test.cpp eigen_api_test.cpp errors_test.cpp kv_cache_test.cpp)
+heed_add_test(test_vectors vectors_test.cpp)
 heed_add_test(test_threads threads_test.cpp)
 heed_add_test(test_memory memory_test.cpp)
 heed_add_test(test_layer layer_test.cpp)
@@ -38,8 +40,8 @@ foreach(isa IN LISTS HEED_INSTRUCTION_SETS)
   endif()
 endforeach()
 
-# Not a test, as its cases are not in the repository.
-add_executable(onnx_runner onnx_runner.cpp)
+# Not a test, as its cases are not in the repository. It is built only when named.
+add_executable(onnx_runner EXCLUDE_FROM_ALL onnx_runner.cpp)
 target_link_libraries(onnx_runner PRIVATE heed_test_support nlohmann_json::nlohmann_json)
 target_compile_options(onnx_runner PRIVATE -O0)
 heed_warnings(onnx_runner)

@@ -56,6 +56,17 @@ TEST_CASE("a decoding step allocates nothing once capacity is reserved") {
   }
 }
 
+TEST_CASE("a decoding step allocates nothing with the widest heads that the manual promises") {
+  const Eigen::MatrixXd q = Eigen::MatrixXd::Ones(1, 8 * 512), kv = Eigen::MatrixXd::Ones(100, 512);
+  Eigen::MatrixXd output(1, q.cols());
+  KvCache<double> cache({.key_width = 512});
+  cache.append(kv, kv);
+  const Options options{.bias = Eigen::MatrixXd::Zero(1, 100)};
+  const std::size_t before = allocations;
+  cache.attend_into(output, q, options);
+  CHECK(allocations - before == 0);
+}
+
 TEST_CASE("appending allocates a logarithmic number of times") {
   const Eigen::MatrixXf token = Eigen::MatrixXf::Ones(1, 4);
   KvCache cache({.key_width = 4});

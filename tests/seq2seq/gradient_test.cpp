@@ -6,9 +6,9 @@
 #include "seq2seq/adam.hpp"
 #include "seq2seq/loss.hpp"
 
-using namespace heed;
 using namespace heed::seq2seq;
 using namespace heed::seq2seq::detail;
+using heed::Index;
 
 namespace {
 
