@@ -1,8 +1,8 @@
 # The peers and the tools of the benchmark. `run` creates this environment.
 channels: [conda-forge, nodefaults]
 dependencies:
-  - python=3.12
-  - pytorch=2.13.*=cpu_generic*  # OpenBLAS, for AMD processors. On Intel, cpu_mkl* is faster
+  - python=3.13
+  - pytorch=2.14.*=cpu_mkl*  # on AMD, the OpenBLAS build is faster: pytorch=2.13.*=cpu_generic*, python=3.12
   - onednn=3.13
   - pip
   - pip:
