@@ -49,7 +49,7 @@ int run(int argc, char** argv) {
       "Learns to turn one sequence into another, from pairs of source<TAB>target in UTF-8.\n"
       "A line may have 16384 bytes, and each side 256 tokens.",
       "seq2seq");
-  app.require_subcommand(1);
+  app.require_subcommand(0, 1);
   app.option_defaults()->always_capture_default();
   CLI::App* train = app.add_subcommand("train", "Train a model. If it is interrupted, the same command resumes");
   CLI::App* predict = app.add_subcommand("predict", "Write a prediction for each line of standard input");
@@ -70,7 +70,12 @@ int run(int argc, char** argv) {
   evaluate->add_option("--validation", arguments.validation, "Use only the pairs that train --validation held out");
   align->add_option("source", arguments.source, "The text to predict from")->required();
   align->add_option("--output", arguments.picture, "The SVG file; standard output if left out");
-  CLI11_PARSE(app, argc, argv);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::CallForHelp& help) {
+    return app.exit(help);
+  }
+  if (app.get_subcommands().empty()) throw std::invalid_argument("name a command: train, predict, evaluate or align");
 
   arguments.scores = best->count() > 0;
   if (predict->count("--beam") == 0 && arguments.scores) arguments.decoding.beam = arguments.decoding.best;

@@ -16,10 +16,8 @@ using Clock = std::chrono::steady_clock;
 
 std::atomic<int> caught_signal = 0;
 
-void stop_after_this_batch(int number) {
-  caught_signal = number;
-  std::signal(number, SIG_DFL);  // a second one ends the program at once
-}
+// It stays installed, because one request may arrive twice: timeout(1) signals the program and then its group.
+void stop_after_this_batch(int number) { caught_signal = number; }
 
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 

@@ -146,6 +146,7 @@ struct TrainingOptions {
 };
 
 // Keeps the best model so far in `path`, and returns true when training is complete, false if it was interrupted.
+// A model that is there already is replaced, and any other file that is not empty is refused.
 // The state of unfinished training is kept in `path` + ".resume". A call with the same arguments continues from there,
 // and ends with the bits that an uninterrupted one would have.
 bool train(const std::vector<Pair>& pairs, const Architecture& architecture, const TrainingOptions& options,

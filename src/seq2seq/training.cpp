@@ -82,6 +82,13 @@ std::vector<Batch> batches_of(const std::vector<Example>& examples, const Traini
   return batches;
 }
 
+// A slip of the hand must not turn someone's data into a model.
+void check_replaceable(const std::filesystem::path& path) {
+  check_writable(path);
+  if (!std::filesystem::exists(path) || std::filesystem::is_empty(path)) return;
+  naming([] { return std::string("training replaces no file but a model"); }, [&] { return Model::load(path); });
+}
+
 // Validates, and saves the model unless an earlier one was better. With nothing held out, all tie and the last wins.
 void end_epoch(const Corpus& corpus, Executor executor, const std::filesystem::path& path, Errors& best,
                Progress& progress) {
@@ -103,7 +110,7 @@ bool train(const std::vector<Pair>& pairs, const Architecture& architecture, con
   detail::check(architecture);
   detail::check_options(options);
   detail::require(!pairs.empty(), "there are no pairs to train on");
-  detail::check_writable(path);
+  detail::check_replaceable(path);
   const detail::Corpus corpus = detail::prepare(pairs, architecture, options.validation);
 
   detail::Network<float>& network = corpus.model->network;

@@ -36,8 +36,18 @@ same 'ad\n&d\n' out
 "$seq2seq" align --model m --output picture.svg '<д'
 says '>&lt;д<' picture.svg
 
+# A stop that is asked for over and over still saves the state.
+"$seq2seq" train --data pairs.tsv --source chars --epochs 100000 --model long 2>err &
+until [[ -e long.resume ]]; do kill -0 $! && sleep 0.05 || exit 1; done
+while kill -TERM $! 2>/dev/null; do :; done
+says 'the same command resumes' err
+
 refuses 'is also an input' train --data pairs.tsv --model ./pairs.tsv
 refuses 'is also an input' align --model m --output m ад
+refuses 'replaces no file but a model: references.tsv' train --data pairs.tsv --model references.tsv
+same 'ab\tX\nab\tB A\nabc\tC B A A\n' references.tsv
+refuses 'trian' trian
+refuses 'name a command'
 refuses 'cosine' train --data pairs.tsv --model m --score cosine
 refuses 'pairs.tsv: this is not a safetensors file' predict --model pairs.tsv
 refuses 'cannot read missing.tsv' train --data missing.tsv --model m
