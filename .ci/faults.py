@@ -34,7 +34,7 @@ FAULTS = [
     ("adjacent blocks count as shared", "overlap.cpp", "first.size() <= gap", "first.size() < gap"),
     ("extreme options take the fast path", "problem.cpp", "is_extreme(scale) || ", ""),
     ("the careful routine drops ALiBi", "score_terms.cpp", "bias - head.slope *", "bias - 0 *"),
-    ("a dropped rescale", "kernels/tiles.cpp", "block.tiles > 0, keep", "block.tiles > 0, nullptr"),
+    ("a dropped rescale", "kernels/tiles.cpp", "block.tiles > 0, keep", "block.tiles > 0"),
     ("overflowed scores go unnoticed", "kernels/tiles.cpp", "trouble += raw.squares", "trouble += 0"),
     ("settled sums are lost", "kernels/decode.cpp", "has_settled = true;", ""),
     (

@@ -34,7 +34,7 @@ Inputs split_inputs(const Inputs& inputs, const Options& options) {
   if (q.shape[3] == 0) refuse("queries have zero width: ", shape_text(q));
   if (q.shape[3] != k.shape[3]) {
     refuse("queries (", shape_text(q), ") and keys (", shape_text(k), ") differ in the width of a head: ", q.shape[3],
-           " and ", k.shape[3]);
+           " and ", k.shape[3], " (with ", q.shape[1], " heads and ", k.shape[1], " kv_heads)");
   }
   if (q.shape[0] != k.shape[0]) refuse("queries ", shape_text(q), " and keys ", shape_text(k), " differ in batch");
   if (given(v) && v.shape[3] == 0) refuse("values have zero width: ", shape_text(v));
@@ -103,7 +103,7 @@ void measure_sequences(Problem& problem) {
     const Index m = rows_of(key_starts_of(options), index, problem.key_count).size();
     if (needs_square && n != m && n > 0 && m > 0) {
       refuse("with ", n, " queries and ", m, " keys, causal, a window or ALiBi needs a query_offset: 0 puts the first ",
-             "query on the first key (as PyTorch does), heed::at_end the last on the last (as FlashAttention does)");
+             "query on the first key (as PyTorch does), at_end the last on the last (as FlashAttention does)");
     }
   }
 }

@@ -38,7 +38,7 @@ TEST_CASE("options that do not fit") {
   check_options({.scale = kNaN}, "scale is nan");
   check_options({.scale = kInf}, "scale is inf");
   check_options({.causal = true}, "3 queries and 5 keys");
-  check_options({.window_right = 1}, "heed::at_end");
+  check_options({.window_right = 1}, "at_end the last");
   check_options({.alibi_slopes = {1}}, "needs a query_offset");
   check_options({.query_offset = 0, .window_left = -1}, "window_left is negative");
   check_options({.query_offset = 0, .window_right = -1}, "window_right is negative");
