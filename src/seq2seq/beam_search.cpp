@@ -49,7 +49,7 @@ void BeamSearch::rank_continuations(const Beam& beam, Index source) {
   candidates_.clear();
   Index row = source * options_.beam;
   for (const Path& path : beam.open) {
-    require(std::isfinite(log_sums_[row]), "the model's numbers overflow");
+    require(std::isfinite(log_sums_[row]), "the model's weights are too large: its scores overflow");
     for (Index token = 0; token < logits_.columns; ++token) {
       candidates_.push_back({path.log_probability + (logits_.row(row)[token] - log_sums_[row]), row, token});
     }

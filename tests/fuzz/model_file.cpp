@@ -1,4 +1,4 @@
-// Any bytes are either refused, or give a model that predicts.
+// Any bytes are either refused, or give a model that predicts or says that its weights overflow.
 #include <optional>
 #include <stdexcept>
 
@@ -13,6 +13,10 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   } catch (const std::invalid_argument&) {
     return 0;
   }
-  expect(!model->predict("abc", {.beam = 2, .alignment = true}).hypotheses.empty(), "no prediction");
+  try {
+    expect(!model->predict("abc", {.beam = 2, .alignment = true}).hypotheses.empty(), "no prediction");
+  } catch (const std::invalid_argument& error) {
+    expect(std::string(error.what()).find("weights are too large") != std::string::npos, error.what());
+  }
   return 0;
 }

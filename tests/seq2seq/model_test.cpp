@@ -76,6 +76,19 @@ TEST_CASE("a truncated, foreign, inconsistent or newer file is refused") {
   CHECK(test::said<std::runtime_error>("No such file", [] { Model::load("no/such/model"); }) == "No such file");
 }
 
+TEST_CASE("finite weights that overflow the scores are refused by the prediction") {
+  std::string bytes = test::bytes_of(test::version_1_model());
+  std::uint64_t header_length = 0;
+  std::memcpy(&header_length, bytes.data(), 8);
+  const float huge = 3e38F;
+  for (std::size_t at = 8 + header_length; at < bytes.size(); at += sizeof huge) {
+    std::memcpy(&bytes[at], &huge, sizeof huge);
+  }
+  const Model model = from_bytes(bytes);
+  CHECK_REFUSED(model.predict("abc"), "weights are too large");
+  CHECK_REFUSED(model.predict("abc", {.beam = 2, .alignment = true}), "weights are too large");
+}
+
 TEST_CASE("a header with a random byte changed gives a model or std::invalid_argument") {
   const std::string good = test::bytes_of(test::version_1_model());
   std::minstd_rand random(1);
