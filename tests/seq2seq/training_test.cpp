@@ -75,6 +75,24 @@ TEST_CASE("interrupted training resumes, and ends with the same file") {
   CHECK(folder.files() == 1);
 }
 
+// The first release stopped after step 8 and wrote that file, which must never be replaced. The losses are its own.
+TEST_CASE("training that the first release interrupted continues") {
+  const test::Folder folder;
+  std::filesystem::copy(std::filesystem::path(HEED_TEST_DATA) / "version-1.resume", folder / "model.resume");
+  const std::vector<double> losses = {1.8262573, 1.6884352, 1.8176545, 1.7193648, 1.6272047,
+                                      1.7659168, 1.7852700, 1.5997379, 1.8402748, 1.6478400};
+  TrainingOptions options = brief();
+  Index step = 8;
+  options.on_progress = [&](const Progress& progress) {
+    CHECK(std::abs(progress.loss - losses.at(step - 8)) < 1e-5);
+    CHECK(progress.step == ++step);
+    return true;
+  };
+  const Architecture sizes{.source = Split::kChars, .embedding = 4, .encoder = 4, .decoder = 8, .attention = 4};
+  CHECK(train(test::reversals(100, 1), sizes, options, folder / "model"));
+  CHECK(step == 18);
+}
+
 TEST_CASE("the epoch with the fewest validation errors is kept") {
   const test::Folder folder;
   const std::vector<Pair> pairs = test::reversals(60, 1);
