@@ -14,43 +14,16 @@ endif()
 include(cmake/Dependencies.cmake)
 find_package(Threads REQUIRED)
 
-add_library(heed
-  src/alibi.cpp
-  src/backward.cpp
-  src/cache_store.cpp
-  src/careful.cpp
-  src/decode.cpp
-  src/forward.cpp
-  src/head.cpp
-  src/instruction_set.cpp
-  src/layer_operations.cpp
-  src/layer_shape.cpp
-  src/matrix.cpp
-  src/merge.cpp
-  src/overlap.cpp
-  src/problem.cpp
-  src/score_terms.cpp
-  src/tensors.cpp
-  src/thread_pool.cpp
-  src/vectors.cpp
-)
+add_library(heed)
 add_library(heed::heed ALIAS heed)
 target_compile_features(heed PUBLIC cxx_std_17)
 target_include_directories(heed PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(heed PUBLIC Eigen3::Eigen PRIVATE Threads::Threads)
 
-set(HEED_KERNEL_SOURCES
-  src/kernels/backward.cpp
-  src/kernels/decode.cpp
-  src/kernels/element_wise.cpp
-  src/kernels/formula.cpp
-  src/kernels/matrix_product.cpp
-  src/kernels/packing.cpp
-  src/kernels/product.cpp
-  src/kernels/table.cpp
-  src/kernels/tiles.cpp
-)
 include(cmake/Kernels.cmake)
+foreach(layer base kernels attention cache nn)
+  add_subdirectory(src/${layer})
+endforeach()
 heed_library_sources(heed heed_eigen)
 
 if(HEED_BUILD_SEQ2SEQ)

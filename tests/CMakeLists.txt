@@ -18,6 +18,7 @@ function(heed_add_test name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE heed_test_main heed_test_support)
   target_compile_options(${name} PRIVATE -O0)  # the library does the work, and optimising Eigen takes minutes
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   heed_warnings(${name})
   foreach(isa IN LISTS HEED_INSTRUCTION_SETS)
     add_test(NAME ${name}.${isa} COMMAND ${name})
@@ -25,26 +26,9 @@ function(heed_add_test name)
   endforeach()
 endfunction()
 
-heed_add_test(test_kernels gradients_test.cpp numerics_test.cpp random_cases_test.cpp reported_faults_test.cpp)
-heed_add_test(test_api any_scalar_test.cpp eigen_api_test.cpp errors_test.cpp kv_cache_test.cpp)
-heed_add_test(test_vectors vectors_test.cpp)
-heed_add_test(test_threads threads_test.cpp)
-heed_add_test(test_memory memory_test.cpp)
-heed_add_test(test_layer layer_test.cpp)
-heed_add_test(test_operations learned_scores_test.cpp operations_test.cpp)
-
-foreach(isa IN LISTS HEED_INSTRUCTION_SETS)
-  if(NOT isa STREQUAL "baseline")
-    add_test(NAME symbols.${isa} COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DISA=${isa}
-             "-DOBJECTS=$<JOIN:$<TARGET_OBJECTS:heed_kernels_${isa}>,|>" -P ${CMAKE_CURRENT_SOURCE_DIR}/audit_symbols.cmake)
-  endif()
+foreach(layer base kernels attention cache nn)
+  add_subdirectory(${layer})
 endforeach()
-
-# Not a test, as its cases are not in the repository. It is built only when named.
-add_executable(onnx_runner EXCLUDE_FROM_ALL onnx_runner.cpp)
-target_link_libraries(onnx_runner PRIVATE heed_test_support nlohmann_json::nlohmann_json)
-target_compile_options(onnx_runner PRIVATE -O0)
-heed_warnings(onnx_runner)
 
 if(HEED_BUILD_EXAMPLES)
   add_subdirectory(examples)

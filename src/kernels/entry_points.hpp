@@ -1,7 +1,7 @@
 // What each kernel file gives to the table. Each is instantiated for float and double.
 #pragma once
 
-#include "kernels.hpp"
+#include "kernels/table.hpp"
 
 namespace heed::detail::HEED_ISA {
 

@@ -1,8 +1,8 @@
 // What the files of dispatched operations share.
 #pragma once
 
-#include "kernels/simd.hpp"
-#include "operations.hpp"
+#include "kernels/operations.hpp"
+#include "kernels/simd/vector.hpp"
 
 namespace heed::detail::HEED_ISA {
 

@@ -1,6 +1,6 @@
+#include "kernels/attention/visibility.hpp"
 #include "kernels/entry_points.hpp"
-#include "kernels/packing.hpp"
-#include "kernels/sight.hpp"
+#include "kernels/formats/packing.hpp"
 
 namespace heed::detail::HEED_ISA {
 namespace {
@@ -37,7 +37,7 @@ Kernels table() {
 }  // namespace
 
 // Filled on first use, because no code of this instruction set may run before the processor is known to have it.
-const Kernels& kernels_for(Type type) {
+const Kernels& kernel_table(Type type) {
   static const Kernels tables[] = {table<float>(), table<double>()};
   return tables[type == Type::float64 ? 1 : 0];
 }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "heed/executor.hpp"
-#include "operations.hpp"
+#include "kernels/operations.hpp"
 
 namespace heed::seq2seq::detail {
 

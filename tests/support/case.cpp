@@ -4,7 +4,7 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "tensors.hpp"
+#include "base/tensors.hpp"
 
 namespace heed::test {
 namespace {

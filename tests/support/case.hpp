@@ -4,7 +4,7 @@
 #include <functional>
 #include <string>
 
-#include "forward.hpp"
+#include "attention/forward.hpp"
 #include "heed/options.hpp"
 #include "support/array.hpp"
 

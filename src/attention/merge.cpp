@@ -1,0 +1,86 @@
+// Two softmax states over different keys become the state over both.
+#include "attention/merge.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/errors.hpp"
+#include "base/float_modes.hpp"
+#include "base/tensors.hpp"
+#include "kernels/table.hpp"
+
+namespace heed::detail {
+namespace {
+
+// row = own * row + others * other, where own + others = 1.
+template <class T>
+void mix_rows(const Matrix& row, double own, const Matrix& other, double others) {
+  constexpr Index kLength = 128;
+  const auto copy = kernels_for(row.type).copy;
+  T a[kLength], b[kLength];
+  for (Index piece = 0; piece * kLength < row.cols; ++piece) {
+    const Range columns = Range{0, row.cols}.piece(piece, kLength);
+    copy(row.block({0, 1}, columns), row_major(a, 1, columns.size(), 0));
+    copy(other.block({0, 1}, columns), row_major(b, 1, columns.size(), 0));
+    for (Index c = 0; c < columns.size(); ++c) {
+      const auto mixed = static_cast<T>(own * a[c] + others * b[c]);
+      a[c] = std::min(std::max(mixed, std::min(a[c], b[c])), std::max(a[c], b[c]));  // rounding must not overflow
+    }
+    copy(row_major(a, 1, columns.size(), 0), row.block({0, 1}, columns));
+  }
+}
+
+struct StateRow {
+  Matrix output;
+  double& maximum;
+  double& sum;
+};
+
+StateRow row_of(const Outputs& state, Index batch, Index head, Index i) {
+  const auto statistic = [&](const Tensor& t) -> double& {
+    return *static_cast<double*>(matrix_of(t, batch, head).at(i, 0));
+  };
+  return {matrix_of(state.output, batch, head).row_block({i, i + 1}), statistic(state.maximum), statistic(state.sum)};
+}
+
+void merge_row(const StateRow& total, const StateRow& share) {
+  if (share.sum == 0) return;
+  const double maximum = total.sum == 0 ? share.maximum : std::max(total.maximum, share.maximum);
+  const double own = total.sum == 0 ? 0 : total.sum * std::exp(total.maximum - maximum);
+  const double others = share.sum * std::exp(share.maximum - maximum);
+  total.maximum = maximum;
+  total.sum = own + others;
+  const auto mix = total.output.type == Type::float64 ? mix_rows<double> : mix_rows<float>;
+  mix(total.output, own / total.sum, share.output, others / total.sum);
+}
+
+}  // namespace
+
+void merge_shaped(const Outputs& total, const Outputs& share) {
+  const Index* shape = total.output.shape;
+  for (Index batch = 0; batch < shape[0]; ++batch) {
+    for (Index head = 0; head < shape[1]; ++head) {
+      for (Index i = 0; i < shape[2]; ++i) merge_row(row_of(total, batch, head, i), row_of(share, batch, head, i));
+    }
+  }
+}
+
+void merge_states(const Outputs& total, const Outputs& share) {
+  const Index heads = total.output.form == Form::matrix ? total.maximum.shape[3] : total.output.shape[1];
+  if (heads < 1) refuse("the total state has no heads: its maximum is ", shape_text(total.maximum));
+  const Tensor output = split_heads("the total's output", total.output, heads);
+  const Axes rows{output.shape[0], heads, output.shape[2], output.shape[3]};
+  const Axes column{output.shape[0], heads, output.shape[2], 1};
+  const Outputs to{output, with_shape("the total's maximum", total.maximum, Type::float64, column),
+                   with_shape("the total's sum", total.sum, Type::float64, column)};
+  const Outputs from{with_shape("the share's output", share.output, output.type, rows),
+                     with_shape("the share's maximum", share.maximum, Type::float64, column),
+                     with_shape("the share's sum", share.sum, Type::float64, column)};
+  check_disjoint(
+      {{"the total's output", to.output}, {"the total's maximum", to.maximum}, {"the total's sum", to.sum}},
+      {{"the share's output", from.output}, {"the share's maximum", from.maximum}, {"the share's sum", from.sum}});
+  const DefaultFloatModes modes;
+  merge_shaped(to, from);
+}
+
+}  // namespace heed::detail

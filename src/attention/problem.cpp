@@ -1,0 +1,216 @@
+// The one place where inputs and options are checked.
+#include "attention/problem.hpp"
+
+#include <cmath>
+#include <vector>
+
+#include "base/errors.hpp"
+#include "base/float_modes.hpp"
+#include "base/tensors.hpp"
+
+namespace heed::detail {
+namespace {
+
+const std::vector<Index>& key_starts_of(const Options& options) {
+  return options.key_starts.empty() ? options.query_starts : options.key_starts;
+}
+
+// Matrices take their head counts from the options, and views from their shapes.
+Inputs split_inputs(const Inputs& inputs, const Options& options) {
+  if (options.heads < 1) refuse("heads is ", options.heads, ", but must be at least 1");
+  const Index kv_heads = options.kv_heads.value_or(options.heads);
+  if (kv_heads < 1) refuse("kv_heads is ", kv_heads, ", but must be at least 1");
+  const Inputs split{split_heads("queries", inputs.queries, options.heads), split_heads("keys", inputs.keys, kv_heads),
+                     split_heads("values", inputs.values, kv_heads)};
+  const Tensor &q = split.queries, &k = split.keys, &v = split.values;
+
+  if (options.heads != 1 && options.heads != q.shape[1]) {
+    refuse("heads is ", options.heads, ", but queries are ", shape_text(q));
+  }
+  if (options.kv_heads && kv_heads != k.shape[1]) refuse("kv_heads is ", kv_heads, ", but keys are ", shape_text(k));
+  if (q.shape[1] == 0 || k.shape[1] == 0 || q.shape[1] % k.shape[1] != 0) {
+    refuse("the queries' ", q.shape[1], " heads are not a positive multiple of the keys' ", k.shape[1], " kv_heads");
+  }
+  if (q.shape[3] == 0) refuse("queries have zero width: ", shape_text(q));
+  if (q.shape[3] != k.shape[3]) {
+    refuse("queries (", shape_text(q), ") and keys (", shape_text(k), ") differ in the width of a head: ", q.shape[3],
+           " and ", k.shape[3], " (with ", q.shape[1], " heads and ", k.shape[1], " kv_heads)");
+  }
+  if (q.shape[0] != k.shape[0]) refuse("queries ", shape_text(q), " and keys ", shape_text(k), " differ in batch");
+  if (given(v) && v.shape[3] == 0) refuse("values have zero width: ", shape_text(v));
+  if (given(v) && (v.shape[0] != k.shape[0] || v.shape[1] != k.shape[1] || v.shape[2] != k.shape[2])) {
+    refuse("keys (", shape_text(k), ") and values (", shape_text(v), ") do not pair up: each key needs one value");
+  }
+  return split;
+}
+
+void check_starts(const char* name, const std::vector<Index>& starts, Index rows) {
+  if (starts.front() != 0 || starts.back() != rows) {
+    refuse(name, " runs from ", starts.front(), " to ", starts.back(), ", but must run from 0 to the ", rows, " rows");
+  }
+  for (std::size_t i = 1; i < starts.size(); ++i) {
+    if (starts[i] < starts[i - 1]) refuse(name, " falls from ", starts[i - 1], " to ", starts[i], " at entry ", i);
+  }
+}
+
+Index count_sequences(const Problem& problem) {
+  const Options& options = *problem.options;
+  if (key_starts_of(options).empty()) return problem.queries.shape[0];
+  if (problem.cache.is_cache)
+    refuse("a KvCache holds no packed sequences, so query_starts and key_starts must be empty");
+  if (problem.queries.shape[0] != 1)
+    refuse("query_starts needs a batch of 1, but queries are ", shape_text(problem.queries));
+  if (key_starts_of(options).size() != options.query_starts.size()) {
+    refuse("query_starts has ", options.query_starts.size(), " entries, but key_starts has ",
+           options.key_starts.size());
+  }
+  check_starts("query_starts", options.query_starts, problem.queries.shape[2]);
+  check_starts("key_starts", key_starts_of(options), problem.key_count);
+  return static_cast<Index>(options.query_starts.size()) - 1;
+}
+
+template <class T>
+void check_count(const char* name, const std::vector<T>& list, Index wanted, const char* of_what) {
+  if (list.empty() || static_cast<Index>(list.size()) == wanted) return;
+  refuse(name, " has ", list.size(), " entries, but there are ", wanted, " ", of_what);
+}
+
+Range rows_of(const std::vector<Index>& starts, Index index, Index all) {
+  const auto i = static_cast<std::size_t>(index);
+  return starts.empty() ? Range{0, all} : Range{starts[i], starts[i + 1]};
+}
+
+Range valid_part(const char* name, const std::vector<Index>& lengths, Index index, Range rows) {
+  if (lengths.empty()) return rows;
+  const Index length = lengths[static_cast<std::size_t>(index)];
+  if (length < 0 || length > rows.size()) refuse(name, "[", index, "] is ", length, ", outside 0 to ", rows.size());
+  return {rows.begin, rows.begin + length};
+}
+
+void measure_sequences(Problem& problem) {
+  const Options& options = *problem.options;
+  problem.sequences = count_sequences(problem);
+  check_count("key_lengths", options.key_lengths, problem.sequences, "sequences");
+  check_count("query_lengths", options.query_lengths, problem.sequences, "sequences");
+  const bool uses_positions =
+      options.causal || options.window_left || options.window_right || !options.alibi_slopes.empty();
+  const bool needs_square = uses_positions && !options.query_offset.is_set && !problem.cache.is_cache;
+  for (Index index = 0; index < problem.sequences; ++index) {
+    const Sequence sequence = sequence_of(problem, index);
+    problem.most_queries = larger(problem.most_queries, sequence.queries.size());
+    problem.most_keys = larger(problem.most_keys, sequence.keys.size());
+    const Index n = sequence.rows.size();
+    const Index m = rows_of(key_starts_of(options), index, problem.key_count).size();
+    if (needs_square && n != m && n > 0 && m > 0) {
+      refuse("with ", n, " queries and ", m, " keys, causal, a window or ALiBi needs a query_offset: 0 puts the first ",
+             "query on the first key (as PyTorch does), at_end the last on the last (as FlashAttention does)");
+    }
+  }
+}
+
+// The kernels leave scores near the end of float's range to the exact fallback. Options that could take them there
+// unnoticed send every row that way.
+bool is_far_out(double x) { return x != 0 && (std::abs(x) > 1e10 || std::abs(x) < 1e-20); }
+
+void check_scoring(Problem& problem) {
+  const Options& options = *problem.options;
+  const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(problem.key_width)));
+  if (!std::isfinite(scale)) refuse("scale is ", scale, ", but must be finite");
+  if (!std::isfinite(options.softcap) || options.softcap < 0) {
+    refuse("softcap is ", options.softcap, ", but must be finite and positive, or 0 for none");
+  }
+  if (!(options.dropout >= 0 && options.dropout < 1)) refuse("dropout is ", options.dropout, ", outside [0, 1)");
+  if (options.window_left.value_or(0) < 0) refuse("window_left is negative: ", *options.window_left);
+  if (options.window_right.value_or(0) < 0) refuse("window_right is negative: ", *options.window_right);
+  problem.scoring = {options.scale.has_value(), scale, options.softcap, function_in(options.score_function),
+                     options.dropout};
+  problem.is_extreme = is_far_out(scale) || is_far_out(options.softcap);
+
+  check_count("alibi_slopes", options.alibi_slopes, problem.heads, "heads");
+  for (const double slope : options.alibi_slopes) {
+    if (!std::isfinite(slope)) refuse("alibi_slopes holds ", slope, ", but slopes must be finite");
+    problem.is_extreme |= is_far_out(slope);
+  }
+  check_count("sinks", options.sinks, problem.heads, "heads");
+  for (const double sink : options.sinks) {
+    if (!(sink < HUGE_VAL)) refuse("sinks holds ", sink, ", but a sink must be finite, or -inf for none");
+    problem.is_extreme |= std::isfinite(sink) && std::abs(sink) > 1e30;
+  }
+}
+
+void check_bias_type(const Tensor& bias, Type queries) {
+  const bool has_kernels = queries >= Type::float16 && queries <= Type::float64;
+  const Type scores = queries == Type::float64 ? Type::float64 : Type::float32;
+  if (!given(bias) || !has_kernels || bias.type == scores || bias.type == queries) return;
+  refuse("bias holds ", name_of(bias.type), ", but the scores are ", name_of(scores));
+}
+
+}  // namespace
+
+Sequence sequence_of(const Problem& problem, Index index) {
+  const Options& options = *problem.options;
+  const Range rows = rows_of(options.query_starts, index, problem.queries.shape[2]);
+  const Range key_rows = rows_of(key_starts_of(options), index, problem.key_count);
+  return {options.query_starts.empty() ? index : 0, rows,
+          valid_part("query_lengths", options.query_lengths, index, rows),
+          valid_part("key_lengths", options.key_lengths, index, key_rows)};
+}
+
+Tensor broadcast_over_scores(const char* name, const Tensor& tensor, const Problem& problem) {
+  if (!given(tensor)) return tensor;
+  check_usable(name, tensor);
+  const Axes scores{problem.queries.shape[0], problem.heads, problem.queries.shape[2], problem.key_count};
+  if (tensor.form == Form::matrix && tensor.shape[2] > 1 && tensor.shape[3] == 1 && scores[3] != 1) {
+    refuse(name, " is a column vector (", shape_text(tensor), "): transpose it to give one entry for each of the ",
+           scores[3], " keys");
+  }
+  Tensor stretched = tensor;
+  for (int axis = 0; axis < 4; ++axis) {
+    if (tensor.shape[axis] == 1) stretched.strides[axis] = 0;
+    if (tensor.shape[axis] != 1 && tensor.shape[axis] != scores[axis]) {
+      refuse(name, " is ", shape_text(tensor), ", but [batch, heads, queries, keys] is ",
+             shape_text(dense_tensor(tensor.type, nullptr, scores)), ": each axis must match or be 1");
+    }
+    stretched.shape[axis] = scores[axis];
+  }
+  return stretched;
+}
+
+Problem make_problem(const Inputs& inputs, const Options& options, const CacheContext& cache) {
+  const DefaultFloatModes modes;  // for the default scale
+  const Inputs split = split_inputs(inputs, options);
+  Problem problem{};
+  problem.options = &options;
+  problem.cache = cache;
+  problem.queries = split.queries;
+  problem.keys = split.keys;
+  problem.values = split.values;
+  problem.heads = split.queries.shape[1];
+  problem.kv_heads = split.keys.shape[1];
+  problem.key_width = split.keys.shape[3];
+  problem.value_width = split.values.shape[3];
+  problem.key_count = cache.dropped_keys + split.keys.shape[2];
+  measure_sequences(problem);
+  check_scoring(problem);
+  check_bias_type(tensor_in(options.bias), split.queries.type);
+  problem.mask = broadcast_over_scores("mask", tensor_in(options.mask), problem);
+  problem.bias = broadcast_over_scores("bias", tensor_in(options.bias), problem);
+  return problem;
+}
+
+Outputs shaped_outputs(const Problem& problem, const Outputs& outputs, const char* output_name) {
+  const auto rows_of_width = [&](const char* name, const Tensor& tensor, Type type, Index width) {
+    return with_shape(name, tensor, type, {problem.queries.shape[0], problem.heads, problem.queries.shape[2], width});
+  };
+  return {rows_of_width(output_name, outputs.output, problem.queries.type, problem.value_width),
+          rows_of_width("the state's maximum", outputs.maximum, Type::float64, 1),
+          rows_of_width("the state's sum", outputs.sum, Type::float64, 1),
+          rows_of_width("weights", outputs.weights, problem.queries.type, problem.key_count)};
+}
+
+Index result_width(const Inputs& inputs, const Options& options) {
+  const Inputs split = split_inputs(inputs, options);
+  return split.queries.shape[1] * (given(split.values) ? split.values.shape[3] : split.keys.shape[2]);
+}
+
+}  // namespace heed::detail

@@ -1,0 +1,9 @@
+target_sources(heed PRIVATE
+  formats.cpp
+  matrix.cpp
+  overlap.cpp
+  parallel_for.cpp
+  processor.cpp
+  tensors.cpp
+  thread_pool.cpp
+)

@@ -1,0 +1,59 @@
+#include "base/tensors.hpp"
+
+#include "base/errors.hpp"
+#include "heed/detail/library.hpp"
+
+namespace heed::detail {
+
+std::string shape_text(const Tensor& tensor) {
+  const auto size = [&](int axis) { return std::to_string(tensor.shape[axis]); };
+  if (tensor.form == Form::matrix) return size(2) + " x " + std::to_string(tensor.shape[1] * tensor.shape[3]);
+  return "[" + size(0) + ", " + size(1) + ", " + size(2) + ", " + size(3) + "]";
+}
+
+Tensor dense_tensor(Type type, void* data, const Axes& shape) {
+  Tensor tensor = tensor_of(View<char>(static_cast<char*>(data), shape));
+  tensor.type = type;
+  return tensor;
+}
+
+void check_usable(const char* name, const Tensor& tensor) {
+  Index count = 1;
+  for (const Index size : tensor.shape) {
+    if (size < 0) refuse("a size of ", name, " is negative: ", shape_text(tensor));
+    if (__builtin_mul_overflow(count, size, &count)) refuse("too many elements in ", name, ": ", shape_text(tensor));
+  }
+  if (count > 0 && tensor.data == nullptr) refuse("the pointer of ", name, " ", shape_text(tensor), " is null");
+}
+
+Tensor split_heads(const char* name, const Tensor& tensor, Index heads) {
+  check_usable(name, tensor);
+  if (tensor.form != Form::matrix) return tensor;
+  if (tensor.shape[3] % heads != 0) {
+    refuse("the ", tensor.shape[3], " columns of ", name, " do not divide into ", heads, " heads");
+  }
+  Tensor split = tensor;
+  split.shape[1] = heads;
+  split.shape[3] /= heads;
+  split.strides[1] = split.shape[3] * split.strides[3];
+  return split;
+}
+
+void check_matrix_shape(const char* name, const Tensor& matrix, Index rows, Index columns) {
+  if (matrix.shape[2] == rows && matrix.shape[3] == columns) return;
+  refuse(name, " is ", shape_text(matrix), ", but must be ", rows, " x ", columns);
+}
+
+Tensor with_shape(const char* name, const Tensor& tensor, Type type, const Axes& shape) {
+  if (!given(tensor)) return tensor;
+  if (tensor.type != type) refuse(name, " holds ", name_of(tensor.type), ", but must hold ", name_of(type));
+  if (tensor.form == Form::matrix) check_matrix_shape(name, tensor, shape[2], shape[1] * shape[3]);
+  const Tensor split = split_heads(name, tensor, shape[1]);
+  for (int axis = 0; axis < 4; ++axis) {
+    if (split.shape[axis] == shape[axis]) continue;
+    refuse(name, " is ", shape_text(tensor), ", but must be ", shape_text(dense_tensor(type, nullptr, shape)));
+  }
+  return split;
+}
+
+}  // namespace heed::detail

@@ -1,0 +1,3 @@
+target_sources(heed PRIVATE
+  cache_store.cpp
+)

@@ -1,0 +1,1 @@
+heed_kernel_sources(backward.cpp decode.cpp formula.cpp tiles.cpp)

@@ -1,0 +1,1 @@
+heed_kernel_sources(element_wise.cpp)

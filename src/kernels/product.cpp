@@ -1,8 +1,0 @@
-#include "kernels/product.hpp"
-
-namespace heed::detail::HEED_ISA {
-
-template void multiply(const Product<float>&);
-template void multiply(const Product<double>&);
-
-}  // namespace heed::detail::HEED_ISA

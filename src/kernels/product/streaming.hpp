@@ -1,0 +1,104 @@
+// A few packed rows times a matrix that is read once, where it lies, in whichever order it is stored.
+// Each page of that matrix is read from start to end where possible: jumping between neighbouring rows cuts Zen 4's
+// read bandwidth to a third.
+#pragma once
+
+#include "kernels/formats/packing.hpp"
+#include "kernels/product/micro_kernel.hpp"
+
+namespace heed::detail::HEED_ISA {
+
+// Rows of T, each filled up to whole vectors with zeros.
+template <class T>
+struct PackedRows {
+  T* data;
+  Index count, step;
+
+  PackedRows from(Index row) const { return {data + row * step, count - row, step}; }
+};
+
+// Contiguous columns, `step` apart.
+template <class Stored>
+struct Columns {
+  const Stored* data;
+  Index count, length, step, ahead;
+};
+
+// The dot products of each of Rows rows of `a` with kLanes columns give one vector of `c`. Several groups of columns
+// share the loads of `a`. They begin `gap` columns apart, so that each is a stream of its own.
+template <int Rows, int Groups, class T, class Stored>
+__attribute__((noinline)) void dot_strip(PackedRows<T> a, const Columns<Stored>& given, Index first, Index gap,
+                                         PackedRows<T> c, bool add) {
+  const Columns<Stored> b = given;
+  constexpr int kCount = kLanes<T>;
+  const Index whole = b.length / kCount * kCount;
+  Vector<T> partial[Rows * Groups][kCount];
+  for (int j = 0; j < kCount; ++j) {
+    const Stored* columns[Groups];
+    HEED_UNROLL for (int g = 0; g < Groups; ++g) columns[g] =
+        b.data + smaller(first + g * gap + j, b.count - 1) * b.step;
+    Vector<T> sums[Rows * Groups];
+    HEED_UNROLL for (auto& sum : sums) sum = Vector<T>{};
+    const auto take = [&](Index at, auto load_column) __attribute__((always_inline)) {
+      HEED_UNROLL for (int g = 0; g < Groups; ++g) {
+        const Vector<T> column = load_column(columns[g] + at);
+        __builtin_prefetch(columns[g] + at + b.ahead);
+        HEED_UNROLL for (int r = 0; r < Rows; ++r) sums[r * Groups + g] += load(a.data + r * a.step + at) * column;
+      }
+    };
+#pragma GCC unroll 2
+    for (Index at = 0; at < whole; at += kCount) take(at, [](const Stored* from) { return load_as<T>(from); });
+    if (whole < b.length) take(whole, [&](const Stored* from) { return load_first<T>(from, b.length - whole); });
+    HEED_UNROLL for (int i = 0; i < Rows * Groups; ++i) partial[i][j] = sums[i];
+  }
+  for (int i = 0; i < Rows * Groups; ++i) {
+    T* to = c.data + i / Groups * c.step + first + i % Groups * gap;
+    store(to, sum_each(partial[i]) + (add ? load(to) : Vector<T>{}));
+  }
+}
+
+// For a B whose columns are contiguous.
+template <class T, class Stored>
+void multiply_by_dots(PackedRows<T> a, const Stored* b, const Matrix& B, Index ahead, PackedRows<T> c, bool add) {
+  const Columns<Stored> columns{b, B.cols, B.rows, B.col_step, ahead};
+  const Index half = divide_up(B.cols, kLanes<T>) / 2 * kLanes<T>;
+  const auto all_rows = [&](auto groups, Index first) {
+    Index r = 0;
+    for (; r + 4 <= a.count; r += 4) dot_strip<4, groups()>(a.from(r), columns, first, half, c.from(r), add);
+    for (; r + 2 <= a.count; r += 2) dot_strip<2, groups()>(a.from(r), columns, first, half, c.from(r), add);
+    for (; r < a.count; ++r) dot_strip<1, groups()>(a.from(r), columns, first, half, c.from(r), add);
+  };
+  for (Index first = 0; first < half; first += kLanes<T>) all_rows(std::integral_constant<int, 2>{}, first);
+  if (2 * half < B.cols) all_rows(std::integral_constant<int, 1>{}, 2 * half);
+}
+
+// For any other B, a band of rows at a time. What cannot be loaded as whole vectors is packed.
+template <class T, class Stored>
+void multiply_by_bands(PackedRows<T> a, const Stored* b, const Matrix& B, Index ahead, PackedRows<T> c, bool add) {
+  constexpr Index kTallest = 64;
+  const Index whole = B.col_step == 1 ? B.cols / kLanes<T> : 0;
+  const Index height = whole > kWidestStrip ? 16 : kTallest;  // several strips pass over it, and memory likes order
+  for (Index first = 0; first < B.rows; first += height, add = true) {
+    const Range band = Range{first, B.rows}.piece(0, height);
+    multiply<true>(Product<T, Stored>{a.count, whole, band.size(), a.data + first, a.step, 1, b + first * B.row_step,
+                                      B.row_step, c.data, c.step, add, nullptr, ahead});
+    for (Index v = whole; v * kLanes<T> < B.cols; ++v) {
+      alignas(kVectorBytes) T packed[kTallest * kLanes<T>];
+      pack(B.block(band, Range{0, B.cols}.piece(v, kLanes<T>)), packed, kLanes<T>);
+      multiply(Product<T>{a.count, 1, band.size(), a.data + first, a.step, 1, packed, kLanes<T>, c.data + v * kLanes<T>,
+                          c.step, add});
+    }
+  }
+}
+
+// c = a·B, or c += a·B. Lanes past B's last column hold zeros or copies of it.
+// What lies `ahead` elements further on in B is fetched meanwhile.
+template <class T>
+void multiply_streaming(PackedRows<T> a, const Matrix& B, Index ahead, PackedRows<T> c, bool add) {
+  const bool by_dots = B.row_step == 1 && (B.col_step != 1 || B.cols == 1);
+  with_storage<T>(B, [&](auto* b) {
+    by_dots ? multiply_by_dots(a, b, B, ahead, c, add) : multiply_by_bands(a, b, B, ahead, c, add);
+  });
+}
+
+}  // namespace heed::detail::HEED_ISA

@@ -1,0 +1,4 @@
+target_sources(heed PRIVATE
+  layer_operations.cpp
+  layer_shape.cpp
+)

@@ -1,0 +1,62 @@
+#include "heed/detail/layer_shape.hpp"
+
+#include <cmath>
+#include <random>
+
+#include "base/errors.hpp"
+#include "base/matrix.hpp"
+
+namespace heed::detail {
+namespace {
+
+// Small enough that no product of three sizes overflows.
+constexpr Index kLargestSize = Index{1} << 20;
+
+Index checked_size(const char* name, Index size) {
+  if (size < 1 || size > kLargestSize) refuse("a layer's ", name, " is ", size, ", outside 1 to ", kLargestSize);
+  return size;
+}
+
+void check_divides(const char* part_name, Index part, const char* whole_name, Index whole) {
+  if (whole % part != 0)
+    refuse("a layer's ", part_name, " (", part, ") must divide its ", whole_name, " (", whole, ")");
+}
+
+}  // namespace
+
+LayerShape checked(const LayerShape& shape) {
+  LayerShape result = shape;
+  checked_size("width", shape.width);
+  checked_size("heads", shape.heads);
+  result.kv_heads = checked_size("kv_heads", shape.kv_heads.value_or(shape.heads));
+  check_divides("kv_heads", *result.kv_heads, "heads", shape.heads);
+  if (!shape.head_width) check_divides("heads", shape.heads, "width", shape.width);
+  result.head_width = checked_size("head_width", shape.head_width.value_or(shape.width / shape.heads));
+  result.key_input_width = checked_size("key_input_width", shape.key_input_width.value_or(shape.width));
+  result.value_input_width =
+      checked_size("value_input_width", shape.value_input_width.value_or(*result.key_input_width));
+  return result;
+}
+
+Options with_heads(const LayerShape& shape, Options options) {
+  const auto check = [](const char* name, Index given, Index own) {
+    if (given != own) refuse(name, " is ", given, " in the options, but the layer has ", own);
+  };
+  if (options.heads != 1) check("heads", options.heads, shape.heads);
+  if (options.kv_heads) check("kv_heads", *options.kv_heads, *shape.kv_heads);
+  options.heads = shape.heads;
+  options.kv_heads = shape.kv_heads;
+  return options;
+}
+
+void draw_weights(const Tensor& weight, Index seed, int stream) {
+  const Matrix matrix = matrix_of(weight, 0, 0);
+  std::seed_seq seeds{seed, seed >> 32, Index{stream}};
+  std::mt19937 random(seeds);
+  const double bound = std::sqrt(6 / static_cast<double>(matrix.rows + matrix.cols));
+  for (Index i = 0; i < matrix.rows; ++i) {
+    for (Index j = 0; j < matrix.cols; ++j) write(matrix, i, j, bound * (static_cast<double>(random()) * 0x1p-31 - 1));
+  }
+}
+
+}  // namespace heed::detail

@@ -1,0 +1,1 @@
+heed_add_test(test_base parallel_for_test.cpp)

@@ -1,0 +1,1 @@
+heed_add_test(test_cache kv_cache_test.cpp)

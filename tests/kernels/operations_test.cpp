@@ -1,0 +1,142 @@
+// The dispatched operations, against plain loops in long double.
+#include "kernels/operations.hpp"
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <random>
+#include <vector>
+
+#include "heed/detail/layer_operations.hpp"
+
+namespace {
+
+using heed::Index;
+using heed::detail::Matrices;
+using heed::detail::operations;
+
+enum Layout { kRowMajor, kColumnMajor, kStrided };
+
+template <class T>
+constexpr long double kEpsilon = std::numeric_limits<T>::epsilon();
+
+// Numbers in ±1, with NaN in the gaps between them, so that a stray read or write shows.
+template <class T>
+struct Sample : Matrices<T> {
+  Sample(Index m, Index n, unsigned seed, Layout layout = kRowMajor) {
+    const Index row_steps[] = {n + 3, 1, 2 * n + 1};
+    const Index column_steps[] = {1, m + 3, 2};
+    storage.assign(static_cast<std::size_t>(2 * (m + 3) * (n + 3)), std::numeric_limits<T>::quiet_NaN());
+    static_cast<Matrices<T>&>(*this) = {storage.data(), m, n, row_steps[layout], column_steps[layout]};
+    std::minstd_rand random(seed);
+    for (Index i = 0; i < m * n; ++i) at(i / n, i % n) = static_cast<T>(random() % 2001) / 1000 - 1;
+  }
+  Sample(const Sample&) = delete;
+
+  T& at(Index i, Index j) const { return this->row(i)[j * this->column_step]; }
+  bool gaps_are_untouched() const {
+    return std::count_if(storage.begin(), storage.end(), [](T x) { return !std::isnan(x); }) ==
+           this->rows * this->columns;
+  }
+  heed::detail::Tensor tensor() const {
+    return heed::detail::tensor_of(
+        heed::View<T>(this->data, {1, 1, this->rows, this->columns}, {0, 0, this->row_step, this->column_step}));
+  }
+
+  std::vector<T> storage;
+};
+
+template <class T>
+bool is_product(const Sample<T>& out, const Sample<T>& a, const Sample<T>& b, const Sample<T>* start) {
+  bool right = out.gaps_are_untouched();
+  for (Index i = 0; i < out.rows; ++i) {
+    for (Index j = 0; j < out.columns; ++j) {
+      long double sum = start != nullptr ? start->at(i, j) : 0;
+      for (Index k = 0; k < a.columns; ++k) sum += static_cast<long double>(a.at(i, k)) * b.at(k, j);
+      right = right && std::abs(out.at(i, j) - sum) <= kEpsilon<T> * static_cast<long double>(a.columns + 1);
+    }
+  }
+  return right;
+}
+
+// Rows, depth and columns: empty ones, each short cut, and one past each block size.
+constexpr std::array<Index, 3> kShapes[] = {{0, 3, 2},    {3, 0, 16},  {7, 0, 5},   {2, 3, 0},    {1, 1, 1},
+                                            {1, 37, 9},   {3, 20, 80}, {9, 1, 32},  {5, 257, 17}, {27, 18, 131},
+                                            {31, 9, 128}, {387, 5, 7}, {6, 3, 515}, {97, 4, 48}};
+
+}  // namespace
+
+TEST_CASE_TEMPLATE("a product is right in every layout, set or accumulated", T, float, double) {
+  for (const auto& shape : kShapes) {
+    for (int variant = 0; variant < 54; ++variant) {
+      INFO(shape[0], " × ", shape[1], " × ", shape[2], ", variant ", variant);
+      const bool accumulate = variant >= 27;
+      const Sample<T> a(shape[0], shape[1], 1, static_cast<Layout>(variant % 3));
+      const Sample<T> b(shape[1], shape[2], 2, static_cast<Layout>(variant / 3 % 3));
+      const Sample<T> out(shape[0], shape[2], 3, static_cast<Layout>(variant / 9 % 3));
+      const Sample<T> start(shape[0], shape[2], 3);
+      heed::detail::multiply(out.tensor(), a.tensor(), b.tensor(), accumulate);
+      REQUIRE(is_product(out, a, b, accumulate ? &start : nullptr));
+    }
+  }
+}
+
+TEST_CASE_TEMPLATE("a packed product is right, and a row's bits do not depend on the other rows", T, float, double) {
+  for (const auto& shape : kShapes) {
+    INFO(shape[0], " × ", shape[1], " × ", shape[2]);
+    const Sample<T> a(shape[0], shape[1], 1);
+    const Sample<T> b(shape[1], shape[2], 2, kColumnMajor);
+    const Sample<T> start(shape[0], shape[2], 3);
+    const Sample<T> together(shape[0], shape[2], 3);
+    const Sample<T> apart(shape[0], shape[2], 3);
+    std::vector<T> packed(static_cast<std::size_t>(operations<T>().packed_size(b.rows, b.columns)));
+    operations<T>().pack(packed.data(), b);
+    operations<T>().multiply_packed(together, a, packed.data(), true);
+    REQUIRE(is_product(together, a, b, &start));
+    for (Index i = 0; i < a.rows; ++i) {
+      operations<T>().multiply_packed(apart.middle_rows(i, 1), a.middle_rows(i, 1), packed.data(), true);
+      REQUIRE(std::equal(apart.row(i), apart.row(i) + apart.columns, together.row(i)));
+    }
+  }
+}
+
+TEST_CASE_TEMPLATE("softmax is stable, and gives zeros past each length", T, float, double) {
+  const std::vector<Index> lengths = {1, 7, 16, 37};
+  const Sample<T> in(4, 37, 1);
+  const Sample<T> out(4, 37, 2);
+  for (Index j = 0; j < 37; ++j) in.at(3, j) += 5000;
+  std::array<T, 4> log_sums{};
+  operations<T>().softmax(out.cut(4), in.cut(4), 2, lengths.data(), log_sums.data());
+  CHECK(out.gaps_are_untouched());
+  for (std::size_t row = 0; row < 4; ++row) {
+    const auto i = static_cast<Index>(row);
+    const auto term = [&](Index j) { return j < lengths[row] ? std::exp(2.0L * (in.at(i, j) - in.at(i, 0))) : 0; };
+    long double sum = 0;
+    for (Index j = 0; j < 37; ++j) sum += term(j);
+    for (Index j = 0; j < 37; ++j) CHECK(std::abs(out.at(i, j) - term(j) / sum) <= 16 * kEpsilon<T> * term(j) / sum);
+    const long double log_sum = std::log(sum) + 2.0L * in.at(i, 0);
+    CHECK(std::abs(log_sums[row] - log_sum) <= 8 * kEpsilon<T> * (1 + std::abs(log_sum)));
+  }
+}
+
+TEST_CASE_TEMPLATE("a GRU step follows its equations, and a saturated update gate keeps the state", T, float, double) {
+  constexpr Index kSize = 21;
+  const Sample<T> x(2, 3 * kSize, 1);
+  const Sample<T> gates(2, 3 * kSize, 1);
+  const Sample<T> h(2, 3 * kSize, 2);
+  const Sample<T> previous(2, kSize, 3);
+  const Sample<T> next(2, kSize, 4);
+  std::fill_n(gates.row(1) + kSize, kSize, T(1e30));
+  operations<T>().gru({gates, h, previous}, next);
+  CHECK(next.gaps_are_untouched());
+  const auto gate = [&](Index j) { return 1 / (1 + std::exp(-static_cast<long double>(x.at(0, j)) - h.at(0, j))); };
+  for (Index j = 0; j < kSize; ++j) {
+    const long double z = gate(kSize + j);
+    const long double n = std::tanh(x.at(0, 2 * kSize + j) + gate(j) * h.at(0, 2 * kSize + j));
+    CHECK(std::abs(next.at(0, j) - ((1 - z) * n + z * previous.at(0, j))) <= 8 * kEpsilon<T>);
+    CHECK(next.at(1, j) == previous.at(1, j));
+  }
+}

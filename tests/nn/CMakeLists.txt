@@ -1,0 +1,1 @@
+heed_add_test(test_nn layer_test.cpp learned_scores_test.cpp)
