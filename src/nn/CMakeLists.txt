@@ -2,3 +2,4 @@ target_sources(heed PRIVATE
   layer_operations.cpp
   layer_shape.cpp
 )
+target_sources(heed PRIVATE activate.cpp norm.cpp rotate.cpp row_blocks.cpp)

@@ -1,0 +1,26 @@
+// The scalar types that norms, activations and rotations take. The parameters are Eigen objects.
+#pragma once
+
+#include <type_traits>
+
+#include "heed/detail/eigen.hpp"
+
+namespace heed::detail {
+
+template <class First, class... Others>
+constexpr void check_part_scalars() {
+  using Scalar = typename First::Scalar;
+  static_assert(kTypeOf<Scalar> == Type::float32 || kTypeOf<Scalar> == Type::float64 ||
+                    kTypeOf<Scalar> == Type::float16 || kTypeOf<Scalar> == Type::bfloat16,
+                "heed: this function takes float, double, Eigen::half or Eigen::bfloat16");
+  static_assert((std::is_same_v<Scalar, typename std::decay_t<Others>::Scalar> && ...),
+                "heed: the arguments need one scalar type");
+}
+
+template <class First, class... Others>
+constexpr void check_part_gradient_scalars() {
+  check_part_scalars<First, Others...>();
+  static_assert(std::is_floating_point_v<typename First::Scalar>, "heed: gradients are for float and double");
+}
+
+}  // namespace heed::detail

@@ -1,0 +1,76 @@
+// Rotary positions on Eigen objects of float, double, Eigen::half or Eigen::bfloat16. X is n × (heads·d).
+// `positions` is the first row's position, or one integer for each row in a std::vector<Index> or an Eigen vector.
+// An output has its input's size, and may be the input itself. Bad input throws std::invalid_argument.
+#pragma once
+
+#include <optional>
+#include <type_traits>
+#include <vector>
+
+#include "heed/detail/export.hpp"
+#include "heed/detail/part_operands.hpp"
+#include "heed/executor.hpp"
+#include "heed/rotary.hpp"
+
+namespace heed {
+
+struct RotateOptions {
+  detail::NameTheFields name_the_fields = {};
+
+  Index heads = 1;
+  Rotary rotary = {};
+  Executor executor = {};
+};
+
+namespace detail {
+
+struct Positions {
+  template <class Integer, std::enable_if_t<std::is_integral_v<Integer>, int> = 0>
+  Positions(Integer position) : first(static_cast<Index>(position)) {}
+  Positions(std::vector<Index> positions) : each(std::move(positions)) {}
+  template <class Dense>
+  Positions(const Eigen::DenseBase<Dense>& positions) : each(std::in_place) {
+    static_assert(std::is_integral_v<typename Dense::Scalar>, "heed: positions are integers");
+    const typename Dense::PlainObject plain = positions;
+    each->assign(plain.data(), plain.data() + plain.size());
+  }
+
+  Index first = 0;
+  std::optional<std::vector<Index>> each;
+};
+
+// Refuses what rotate() would, for heads of this width.
+HEED_API void check_rotary(const Rotary& rotary, Index head_width);
+
+// The inverse rotation is also the gradient.
+HEED_API void rotate(const Tensor& y, const Tensor& x, const Positions& positions, const RotateOptions& options,
+                     bool inverse);
+
+}  // namespace detail
+
+template <class Output, class Input>
+void rotate_into(Output&& output, const Eigen::DenseBase<Input>& X, const detail::Positions& positions,
+                 const RotateOptions& options = {}) {
+  detail::check_part_scalars<Input, Output>();
+  detail::rotate(detail::writable(output), detail::tensor_of(detail::stored(X)), positions, options, false);
+}
+
+template <class Input>
+detail::ResultFor<Input> rotate(const Eigen::DenseBase<Input>& X, const detail::Positions& positions,
+                                const RotateOptions& options = {}) {
+  detail::ResultFor<Input> output(X.rows(), X.cols());
+  rotate_into(output, X, positions, options);
+  return output;
+}
+
+// The gradient of X, from that of rotate(X).
+template <class DOut>
+detail::ResultFor<DOut> rotate_backward(const Eigen::DenseBase<DOut>& dOut, const detail::Positions& positions,
+                                        const RotateOptions& options = {}) {
+  detail::check_part_gradient_scalars<DOut>();
+  detail::ResultFor<DOut> d_x(dOut.rows(), dOut.cols());
+  detail::rotate(detail::tensor_of(d_x), detail::tensor_of(detail::stored(dOut)), positions, options, true);
+  return d_x;
+}
+
+}  // namespace heed

@@ -1,0 +1,38 @@
+#include "nn/row_blocks.hpp"
+
+#include "base/errors.hpp"
+#include "heed/detail/library.hpp"
+
+namespace heed::detail {
+namespace {
+
+bool same_elements(const Tensor& a, const Tensor& b) {
+  const auto same_step = [&](int axis) { return a.shape[axis] == 1 || a.strides[axis] == b.strides[axis]; };
+  return a.data == b.data && same_step(2) && same_step(3);
+}
+
+}  // namespace
+
+void check_row_operands(std::initializer_list<Named> outputs, std::initializer_list<Named> inputs) {
+  const Tensor& x = inputs.begin()->tensor;
+  for (const auto& operands : {inputs, outputs}) {
+    for (const Named& operand : operands) {
+      if (!given(operand.tensor)) continue;
+      check_usable(operand.name, operand.tensor);
+      check_matrix_shape(operand.name, operand.tensor, x.shape[2], x.shape[3]);
+    }
+  }
+  check_disjoint(outputs, {});
+  for (const Named& output : outputs) {
+    for (const Named& input : inputs) {
+      if (!same_elements(output.tensor, input.tensor)) check_disjoint({output}, {input});
+    }
+  }
+}
+
+Index head_width_of(const Tensor& x, Index heads) {
+  if (heads < 1) refuse("heads is ", heads, ", but must be at least 1");
+  return split_heads("X", x, heads).shape[3];
+}
+
+}  // namespace heed::detail
