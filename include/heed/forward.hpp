@@ -25,8 +25,8 @@ detail::ResultFor<Queries> attention(const Eigen::DenseBase<Queries>& Q, const E
     detail::attend(operands.inputs(), options, {detail::writable(output)});
     return output;
   } else {
-    const detail::formula::Matrix<Scalar> values = V.derived().matrix();
-    return detail::AnyScalarAttention<Scalar>(Q.derived().matrix(), K.derived().matrix(), &values, options).output();
+    const detail::formula::Matrix<Scalar> values = detail::as_matrix(V);
+    return detail::AnyScalarAttention<Scalar>(detail::as_matrix(Q), detail::as_matrix(K), &values, options).output();
   }
 }
 
@@ -42,7 +42,7 @@ void attention_into(Output&& output, const Eigen::DenseBase<Queries>& Q, const E
   } else {
     const auto result = attention(Q, K, V, options);
     detail::check_matrix_shape("output", detail::writable(output), result.rows(), result.cols());
-    output.matrix() = result;
+    detail::assign(output, result);
   }
 }
 
@@ -66,7 +66,7 @@ detail::ResultFor<Queries> attention_weights(const Eigen::DenseBase<Queries>& Q,
     detail::attend(inputs, options, {{}, {}, {}, detail::writable(weights)});
     return weights;
   } else {
-    return detail::AnyScalarAttention<Scalar>(Q.derived().matrix(), K.derived().matrix(), nullptr, options).weights();
+    return detail::AnyScalarAttention<Scalar>(detail::as_matrix(Q), detail::as_matrix(K), nullptr, options).weights();
   }
 }
 

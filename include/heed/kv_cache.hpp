@@ -2,6 +2,7 @@
 
 #include <type_traits>
 
+#include "heed/cache_shape.hpp"
 #include "heed/detail/cache_store.hpp"
 #include "heed/detail/eigen.hpp"
 #include "heed/options.hpp"

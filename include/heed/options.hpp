@@ -4,6 +4,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "heed/detail/export.hpp"
 #include "heed/detail/score_array.hpp"
 #include "heed/executor.hpp"
 #include "heed/score_function.hpp"
@@ -62,6 +63,6 @@ struct Options {
 };
 
 // The slopes of the ALiBi paper, for any number of heads.
-std::vector<double> alibi_slopes(Index heads);
+HEED_API std::vector<double> alibi_slopes(Index heads);
 
 }  // namespace heed

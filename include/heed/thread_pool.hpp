@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "heed/detail/export.hpp"
 #include "heed/executor.hpp"
 
 namespace heed {
@@ -10,16 +11,16 @@ namespace heed {
 // run() may be called from many threads at once, and from inside a task.
 class ThreadPool {
  public:
-  ThreadPool();  // as many as the cores that this process may use
-  explicit ThreadPool(Index threads);
+  HEED_API ThreadPool();  // as many as the cores that this process may use
+  HEED_API explicit ThreadPool(Index threads);
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
-  ~ThreadPool();
+  HEED_API ~ThreadPool();
 
-  Index concurrency() const;
+  HEED_API Index concurrency() const;
 
   // Calls task(0) ... task(count - 1) and waits. If one throws, those not yet begun are dropped and run() rethrows.
-  void run(Index count, const Executor::Task& task);
+  HEED_API void run(Index count, const Executor::Task& task);
 
  private:
   class Workers;

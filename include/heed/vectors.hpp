@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "heed/detail/export.hpp"
 #include "heed/instruction_set.hpp"
 #include "heed/options.hpp"
 #include "heed/thread_pool.hpp"
@@ -12,10 +13,10 @@ namespace heed {
 using Rows = std::vector<std::vector<double>>;
 
 // softmax(Q·Kᵀ/√d)·V.  queries: n × d, keys: m × d, values: m × v.  Returns n × v.
-Rows attention(const Rows& queries, const Rows& keys, const Rows& values);
-Rows attention(const Rows& queries, const Rows& keys, const Rows& values, const Options& options);
+HEED_API Rows attention(const Rows& queries, const Rows& keys, const Rows& values);
+HEED_API Rows attention(const Rows& queries, const Rows& keys, const Rows& values, const Options& options);
 
 // softmax(Q·Kᵀ/√d).  Returns n × (heads·m).
-Rows attention_weights(const Rows& queries, const Rows& keys, const Options& options = {});
+HEED_API Rows attention_weights(const Rows& queries, const Rows& keys, const Options& options = {});
 
 }  // namespace heed

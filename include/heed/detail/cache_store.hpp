@@ -2,45 +2,34 @@
 
 #include <cstddef>
 #include <memory>
-#include <optional>
 
+#include "heed/cache_shape.hpp"
+#include "heed/detail/export.hpp"
 #include "heed/detail/tensor.hpp"
 #include "heed/options.hpp"
 
-namespace heed {
-
-struct CacheShape {
-  detail::NameTheFields name_the_fields = {};
-
-  Index kv_heads = 1;
-  Index key_width = 0;                    // of one head
-  std::optional<Index> value_width = {};  // of one head; as key_width if unset
-  Index batch = 1;
-  std::optional<Index> window = {};  // the widest window_left that will be asked for; older tokens are dropped
-};
-
-namespace detail {
+namespace heed::detail {
 
 // The compiled part of KvCache. Keys and values are each [batch, kv_heads, capacity, width].
 class CacheStore {
  public:
-  CacheStore(Type type, const CacheShape& shape);
-  CacheStore(const CacheStore& other);
-  CacheStore(CacheStore&& other) noexcept;
-  CacheStore& operator=(CacheStore other) noexcept;
+  HEED_API CacheStore(Type type, const CacheShape& shape);
+  HEED_API CacheStore(const CacheStore& other);
+  HEED_API CacheStore(CacheStore&& other) noexcept;
+  HEED_API CacheStore& operator=(CacheStore other) noexcept;
   ~CacheStore() = default;
 
   Index size() const { return size_; }
-  Index capacity() const;
-  void reserve(Index tokens);
-  void truncate(Index size);
-  void append(const Tensor& keys, const Tensor& values);
-  Index output_width(const Tensor& queries) const;
-  void attend(const Tensor& queries, const Options& options, const Tensor& output) const;
+  HEED_API Index capacity() const;
+  HEED_API void reserve(Index tokens);
+  HEED_API void truncate(Index size);
+  HEED_API void append(const Tensor& keys, const Tensor& values);
+  HEED_API Index output_width(const Tensor& queries) const;
+  HEED_API void attend(const Tensor& queries, const Options& options, const Tensor& output) const;
 
  private:
   struct Release {
-    void operator()(std::byte* bytes) const;
+    HEED_API void operator()(std::byte* bytes) const;
   };
   enum class Part { keys, values };
 
@@ -57,5 +46,4 @@ class CacheStore {
   Index size_ = 0;
 };
 
-}  // namespace detail
-}  // namespace heed
+}  // namespace heed::detail

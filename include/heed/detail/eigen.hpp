@@ -16,7 +16,27 @@ template <class Dense>
 using ResultFor = Eigen::Matrix<typename Dense::Scalar, Eigen::Dynamic, Eigen::Dynamic,
                                 Dense::IsRowMajor ? Eigen::RowMajor : Eigen::ColMajor>;
 
-// The object itself if it has storage, and otherwise its value.
+// What to assign from, to copy any dense object into a matrix of either storage order. Eigen 3.4 reads an expression
+// of a reshaped vector rightly only in its own order.
+template <class Dense>
+decltype(auto) as_matrix(const Eigen::DenseBase<Dense>& dense) {
+  if constexpr (kHasStorage<Dense> && !StorageOf<Dense>::kReshaped) {
+    return dense.derived().matrix();
+  } else {
+    return evaluated<ResultFor<Dense>>(dense.derived());
+  }
+}
+
+// output = value, for an output with storage.
+template <class Output, class Value>
+void assign(Output& output, const Value& value) {
+  const auto place = place_of(output);
+  for (Index j = 0; j < value.cols(); ++j) {
+    for (Index i = 0; i < value.rows(); ++i) *const_cast<typename Value::Scalar*>(place.at(i, j)) = value(i, j);
+  }
+}
+
+// For tensor_of: the object itself if it has storage, and otherwise its value.
 template <class Dense>
 decltype(auto) stored(const Eigen::DenseBase<Dense>& dense) {
   if constexpr (kHasStorage<Dense>) {

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "heed/detail/export.hpp"
 #include "heed/detail/tensor.hpp"
 #include "heed/options.hpp"
 
@@ -23,13 +24,13 @@ struct LayerShape {
 namespace detail {
 
 // The same shape with every field set.
-LayerShape checked(const LayerShape& shape);
+HEED_API LayerShape checked(const LayerShape& shape);
 
 // The options with the layer's head counts, which they must not contradict.
-Options with_heads(const LayerShape& shape, Options options);
+HEED_API Options with_heads(const LayerShape& shape, Options options);
 
 // Glorot's uniform distribution, the same for one seed and stream on every platform.
-void draw_weights(const Tensor& weight, Index seed, int stream);
+HEED_API void draw_weights(const Tensor& weight, Index seed, int stream);
 
 }  // namespace detail
 }  // namespace heed

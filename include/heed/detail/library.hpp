@@ -1,6 +1,7 @@
 // What the header templates call in the compiled library. Each function checks its arguments before it writes.
 #pragma once
 
+#include "heed/detail/export.hpp"
 #include "heed/detail/tensor.hpp"
 #include "heed/options.hpp"
 
@@ -23,19 +24,19 @@ struct GradientOutputs {
 };
 
 // For matrices: the columns of the output or, without values, of the weights.
-Index result_width(const Inputs& inputs, const Options& options);
+HEED_API Index result_width(const Inputs& inputs, const Options& options);
 
-void attend(const Inputs& inputs, const Options& options, const Outputs& outputs);
+HEED_API void attend(const Inputs& inputs, const Options& options, const Outputs& outputs);
 
 // `saved` is what attend() wrote, or empty.
-void differentiate(const Tensor& d_output, const Inputs& inputs, const Options& options, const Outputs& saved,
-                   const GradientOutputs& gradients);
+HEED_API void differentiate(const Tensor& d_output, const Inputs& inputs, const Options& options, const Outputs& saved,
+                            const GradientOutputs& gradients);
 
-void merge_states(const Outputs& total, const Outputs& share);
+HEED_API void merge_states(const Outputs& total, const Outputs& share);
 
 // For scalars without kernels: writes what the options add to each score, -inf for a hidden key. terms: n × (heads·m).
-void score_terms(const Inputs& inputs, const Options& options, const Tensor& terms);
+HEED_API void score_terms(const Inputs& inputs, const Options& options, const Tensor& terms);
 
-void check_matrix_shape(const char* name, const Tensor& matrix, Index rows, Index columns);
+HEED_API void check_matrix_shape(const char* name, const Tensor& matrix, Index rows, Index columns);
 
 }  // namespace heed::detail

@@ -26,9 +26,10 @@ class ScoreArray {
     if constexpr (std::is_lvalue_reference_v<Dense> && kHasStorage<Dense>) {
       tensor_ = tensor_of(dense);
     } else {
-      auto evaluated = std::make_shared<typename std::decay_t<Dense>::PlainObject>(std::forward<Dense>(dense));
-      tensor_ = tensor_of(*evaluated);
-      owned_ = std::move(evaluated);
+      using Plain = typename std::decay_t<Dense>::PlainObject;
+      auto value = std::make_shared<Plain>(evaluated<Plain>(std::forward<Dense>(dense)));
+      tensor_ = tensor_of(*value);
+      owned_ = std::move(value);
     }
   }
 

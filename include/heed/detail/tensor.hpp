@@ -3,6 +3,7 @@
 
 #include <type_traits>
 
+#include "heed/detail/eigen_storage.hpp"
 #include "heed/view.hpp"
 
 namespace Eigen {
@@ -60,22 +61,12 @@ Tensor tensor_of(const View<T>& view, Form form = Form::view) {
           {strides[0], strides[1], strides[2], strides[3]}};
 }
 
-// Eigen objects are recognised by their members, so that this header needs no Eigen header.
-template <class Dense, class = void>
-inline constexpr bool kIsEigen = false;
-template <class Dense>
-inline constexpr bool kIsEigen<Dense, std::void_t<typename std::decay_t<Dense>::PlainObject>> = true;
-
-inline constexpr unsigned kEigenDirectAccessBit = 0x40;
-template <class Dense>
-inline constexpr bool kHasStorage = (std::decay_t<Dense>::Flags & kEigenDirectAccessBit) != 0;
-
 // An Eigen object that has storage.
 template <class Dense, std::enable_if_t<kIsEigen<Dense>, int> = 0>
 Tensor tensor_of(const Dense& dense) {
-  const auto& matrix = dense.derived();
-  const View<const typename Dense::Scalar> view(matrix.data(), {1, 1, matrix.rows(), matrix.cols()},
-                                                {0, 0, matrix.rowStride(), matrix.colStride()});
+  const auto place = place_of(dense);
+  const View<const typename Dense::Scalar> view(place.data, {1, 1, dense.rows(), dense.cols()},
+                                                {0, 0, place.row_step, place.col_step});
   return tensor_of(view, Form::matrix);
 }
 
