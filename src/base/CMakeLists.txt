@@ -1,4 +1,5 @@
 target_sources(heed PRIVATE
+  cpu_quota.cpp
   formats.cpp
   matrix.cpp
   overlap.cpp

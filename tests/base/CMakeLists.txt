@@ -1,1 +1,1 @@
-heed_add_test(test_base eigen_expressions_test.cpp parallel_for_test.cpp)
+heed_add_test(test_base eigen_expressions_test.cpp parallel_for_test.cpp thread_pool_test.cpp)
