@@ -1,7 +1,5 @@
 add_executable(seq2seq main.cpp commands.cpp train.cpp)
 target_compile_features(seq2seq PRIVATE cxx_std_20)
-# predict reads its lines with the code that reads pairs.
-target_include_directories(seq2seq PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(seq2seq PRIVATE heed::seq2seq heed_heat_map CLI11::CLI11)
 heed_warnings(seq2seq)
 # Optimising the flag parser doubles its compile time and gains nothing.

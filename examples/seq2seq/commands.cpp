@@ -5,24 +5,13 @@
 #include <iostream>
 #include <stdexcept>
 
+#include "errors.hpp"
 #include "heat_map.hpp"
-#include "seq2seq/text.hpp"
 
 namespace heed::examples {
 namespace {
 
-constexpr std::size_t kLinesAtOnce = 2048;
 constexpr Index kMostWarnings = 10;
-
-// Waits for one line, and takes those behind it that have arrived: a file goes in batches, and a typist is answered.
-std::vector<std::string> waiting_lines(seq2seq::detail::LineReader& reader) {
-  std::vector<std::string> lines;
-  for (std::string line; reader.next(line);) {
-    lines.push_back(line);
-    if (lines.size() == kLinesAtOnce || !reader.more_has_arrived()) break;
-  }
-  return lines;
-}
 
 void print(const seq2seq::Prediction& prediction, const std::string& source, bool scores) {
   for (const seq2seq::Hypothesis& hypothesis : prediction.hypotheses) {
@@ -51,17 +40,16 @@ void check_distinct(const std::string& output, const std::string& input) {
 int predict(const Arguments& arguments) {
   const auto model = seq2seq::Model::load(arguments.model);
   std::cout << std::fixed << std::setprecision(4);
-  seq2seq::detail::LineReader reader(std::cin);
   int status = 0;
   Index done = 0;
   std::map<std::string, Index> repeats;
-  for (std::vector<std::string> lines = waiting_lines(reader); !lines.empty(); lines = waiting_lines(reader)) {
+  seq2seq::read_lines(std::cin, [&](std::vector<std::string> lines) {
     for (std::size_t i = 0; i < lines.size(); ++i) {
       try {
-        lines[i] = seq2seq::detail::join(seq2seq::detail::split(lines[i], model.architecture().source),
-                                         model.architecture().source);
+        lines[i] = seq2seq::join_tokens(seq2seq::split_text(lines[i], model.architecture().source),
+                                        model.architecture().source);
       } catch (const std::invalid_argument& error) {
-        std::cerr << "seq2seq: line " << done + static_cast<Index>(i) + 1 << ": " << error.what() << '\n';
+        std::cerr << "seq2seq: line " << done + static_cast<Index>(i) + 1 << ": " << cause_of(error) << '\n';
         lines[i].clear();
         status = 1;
       }
@@ -75,8 +63,8 @@ int predict(const Arguments& arguments) {
       }
       print(predictions[i], lines[i], arguments.scores);
     }
-    if (!std::cout.flush()) break;
-  }
+    return std::cout.flush().good();
+  });
   for (const auto& [warning, count] : repeats) {
     if (count > kMostWarnings) std::cerr << "seq2seq: warning: " << count << " lines in all: " << warning << '\n';
   }
@@ -114,7 +102,7 @@ int align(const Arguments& arguments) {
   const seq2seq::Hypothesis& best = prediction.hypotheses.front();
   if (best.tokens.empty()) throw std::invalid_argument("the prediction is empty, so there is nothing to align");
 
-  const HeatMap map{.title = seq2seq::detail::join(prediction.source, model.architecture().source),
+  const HeatMap map{.title = seq2seq::join_tokens(prediction.source, model.architecture().source),
                     .panels = {{"", best.alignment}},
                     .row_labels = best.tokens,
                     .column_labels = prediction.source,

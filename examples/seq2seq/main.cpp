@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "commands.hpp"
+#include "errors.hpp"
 #include "heed/thread_pool.hpp"
 
 namespace {
@@ -96,7 +97,7 @@ int main(int argc, char** argv) {
     if (!std::cout.flush()) throw std::runtime_error("cannot write to standard output");
     return status;
   } catch (const std::exception& error) {
-    std::cerr << "seq2seq: " << error.what() << '\n';
+    std::cerr << "seq2seq: " << heed::examples::cause_of(error) << '\n';
     return 1;
   }
 }

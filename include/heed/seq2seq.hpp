@@ -13,6 +13,7 @@
 #include <string_view>
 #include <vector>
 
+#include "heed/detail/export.hpp"
 #include "heed/executor.hpp"
 
 namespace heed::seq2seq {
@@ -32,8 +33,8 @@ enum class Score {
 };
 
 // "words" and "chars"; "additive", "dot", "general", "scaled-dot" and "none".
-const std::map<std::string, Split>& split_names();
-const std::map<std::string, Score>& score_names();
+HEED_API const std::map<std::string, Split>& split_names();
+HEED_API const std::map<std::string, Score>& score_names();
 
 struct Architecture {
   Split source = Split::kWords;
@@ -53,8 +54,16 @@ struct Pair {
 };
 
 // Reads lines of source<TAB>target. An error names the line.
-std::vector<Pair> read_pairs(std::istream& text);
-std::vector<Pair> read_pairs(const std::filesystem::path& path);
+HEED_API std::vector<Pair> read_pairs(std::istream& text);
+HEED_API std::vector<Pair> read_pairs(const std::filesystem::path& path);
+
+// Hands `take` the lines as they arrive, some thousands at most, until it returns false: a file goes in batches, and a
+// typist is answered. A line longer than kMaxLineBytes is cut one byte past that, so split_text() still refuses it.
+HEED_API void read_lines(std::istream& text, const std::function<bool(std::vector<std::string>)>& take);
+
+// The tokens that a model makes of a text. Refuses what it would refuse: text past a limit, or not in UTF-8.
+HEED_API std::vector<std::string> split_text(std::string_view text, Split how);
+HEED_API std::string join_tokens(const std::vector<std::string>& tokens, Split how);
 
 struct DecodingOptions {
   Index beam = 1;          // hypotheses kept at each step, in [1, 256]; 1 is greedy
@@ -83,18 +92,18 @@ struct ModelData;
 // A trained model. It never changes, so copies are cheap and any number of threads may use one at once.
 class Model {
  public:
-  explicit Model(std::shared_ptr<const detail::ModelData> data);
+  HEED_API explicit Model(std::shared_ptr<const detail::ModelData> data);
 
-  static Model load(const std::filesystem::path& path);
-  static Model load(std::istream& bytes);              // binary and seekable, such as a std::istringstream
-  void save(const std::filesystem::path& path) const;  // replaces the file in one step
+  HEED_API static Model load(const std::filesystem::path& path);
+  HEED_API static Model load(std::istream& bytes);              // binary and seekable, such as a std::istringstream
+  HEED_API void save(const std::filesystem::path& path) const;  // replaces the file in one step
 
-  const Architecture& architecture() const;
+  HEED_API const Architecture& architecture() const;
 
-  Prediction predict(std::string_view source, const DecodingOptions& options = {}) const;
+  HEED_API Prediction predict(std::string_view source, const DecodingOptions& options = {}) const;
   // The same results as one call for each source, several times faster.
-  std::vector<Prediction> predict_all(const std::vector<std::string>& sources,
-                                      const DecodingOptions& options = {}) const;
+  HEED_API std::vector<Prediction> predict_all(const std::vector<std::string>& sources,
+                                               const DecodingOptions& options = {}) const;
 
  private:
   std::shared_ptr<const detail::ModelData> data_;
@@ -106,8 +115,8 @@ struct Errors {
   Index reference_tokens = 0;  // of the closest references
   Index edits = 0;             // insertions, deletions and substitutions
 
-  double word_error() const;   // wrong_sources / sources, or 0 with no sources
-  double token_error() const;  // edits / reference_tokens, likewise
+  HEED_API double word_error() const;   // wrong_sources / sources, or 0 with no sources
+  HEED_API double token_error() const;  // edits / reference_tokens, likewise
 };
 
 struct Evaluation {
@@ -117,7 +126,7 @@ struct Evaluation {
 };
 
 // Pairs with the same source are alternative references for it.
-Evaluation evaluate(const Model& model, const std::vector<Pair>& pairs, const DecodingOptions& options = {});
+HEED_API Evaluation evaluate(const Model& model, const std::vector<Pair>& pairs, const DecodingOptions& options = {});
 
 struct Progress {
   Index epoch = 0;  // from 1
@@ -149,10 +158,10 @@ struct TrainingOptions {
 // A model that is there already is replaced, and any other file that is not empty is refused.
 // The state of unfinished training is kept in `path` + ".resume". A call with the same arguments continues from there,
 // and ends with the bits that an uninterrupted one would have.
-bool train(const std::vector<Pair>& pairs, const Architecture& architecture, const TrainingOptions& options,
-           const std::filesystem::path& path);
+HEED_API bool train(const std::vector<Pair>& pairs, const Architecture& architecture, const TrainingOptions& options,
+                    const std::filesystem::path& path);
 
 // The pairs that train() holds out, for choosing between models. They depend on these two arguments alone.
-std::vector<Pair> validation_pairs(const std::vector<Pair>& pairs, double share);
+HEED_API std::vector<Pair> validation_pairs(const std::vector<Pair>& pairs, double share);
 
 }  // namespace heed::seq2seq

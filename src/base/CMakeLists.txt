@@ -1,5 +1,6 @@
 target_sources(heed PRIVATE
   cpu_quota.cpp
+  errors.cpp
   formats.cpp
   matrix.cpp
   overlap.cpp

@@ -1,4 +1,5 @@
 target_sources(heed PRIVATE
+  adam.cpp
   layer_operations.cpp
   layer_shape.cpp
 )

@@ -6,14 +6,11 @@
 #include <memory>
 #include <vector>
 
-#include "heed/executor.hpp"
+#include "base/parallel_for.hpp"
 #include "kernels/operations.hpp"
+#include "seq2seq/library.hpp"
 
 namespace heed::seq2seq::detail {
-
-using heed::detail::GruStep;
-using heed::detail::Matrices;
-using heed::detail::operations;
 
 // A row-major matrix that owns its numbers, and allocates only to grow.
 template <class T>
@@ -76,9 +73,10 @@ void sum_rows(const Matrices<T>& out, const Matrices<U>& in) {
 // Calls f(first, size) for parts of [0, count), one for each thread. No sum is ever split, so the parts change no bit.
 template <class Function>
 void in_parts(Executor executor, Index count, const Function& f) {
-  const Index parts = std::min(executor.concurrency(), count);
-  if (parts <= 1) return f(0, count);
-  executor.run(parts, [&](Index part) { f(count * part / parts, count * (part + 1) / parts - count * part / parts); });
+  const Index parts = workers_for(executor, count);
+  parallel_for(executor, parts, parts, [&](Index part, Index /*worker*/) {
+    f(count * part / parts, count * (part + 1) / parts - count * part / parts);
+  });
 }
 
 }  // namespace heed::seq2seq::detail

@@ -4,8 +4,8 @@
 #include <array>
 #include <iomanip>
 
-#include "seq2seq/files.hpp"
-#include "seq2seq/require.hpp"
+#include "io/files.hpp"
+#include "seq2seq/random.hpp"
 
 namespace heed::seq2seq::detail {
 namespace {
@@ -15,7 +15,7 @@ constexpr std::array<std::pair<const char*, Index Errors::*>, 4> kBest = {{{"bes
                                                                            {"best_tokens", &Errors::reference_tokens},
                                                                            {"best_edits", &Errors::edits}}};
 
-std::vector<Tensor> tensors_for(Index size) {
+std::vector<TensorPlace> tensors_for(Index size) {
   return {{"values", {size}, 0, size}, {"adam.mean", {size}, size, size}, {"adam.square", {size}, 2 * size, size}};
 }
 

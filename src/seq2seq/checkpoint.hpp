@@ -4,7 +4,10 @@
 #include <filesystem>
 #include <vector>
 
-#include "seq2seq/adam.hpp"
+#include "heed/seq2seq.hpp"
+#include "io/safetensors.hpp"
+#include "nn/adam.hpp"
+#include "seq2seq/library.hpp"
 
 namespace heed::seq2seq::detail {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "seq2seq/library.hpp"
 #include "seq2seq/pairs.hpp"
-#include "seq2seq/require.hpp"
 
 namespace heed::seq2seq {
 namespace {
@@ -57,7 +57,7 @@ Evaluation evaluate(const Model& model, const std::vector<Pair>& pairs, const De
   }
   std::vector<std::string> sources;
   sources.reserve(references.size());
-  for (const auto& entry : references) sources.push_back(detail::join(entry.first, model.architecture().source));
+  for (const auto& entry : references) sources.push_back(join_tokens(entry.first, model.architecture().source));
   const std::vector<Prediction> predictions = model.predict_all(sources, options);
 
   Evaluation evaluation;

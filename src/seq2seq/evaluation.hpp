@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "heed/seq2seq.hpp"
-#include "seq2seq/text.hpp"
+#include "seq2seq/tokens.hpp"
 
 namespace heed::seq2seq::detail {
 

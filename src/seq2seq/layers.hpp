@@ -5,17 +5,18 @@
 #include <string>
 #include <vector>
 
+#include "io/safetensors.hpp"
 #include "seq2seq/buffer.hpp"
 #include "seq2seq/random.hpp"
-#include "seq2seq/safetensors.hpp"
-#include "seq2seq/vocabulary.hpp"
+#include "seq2seq/tokens.hpp"
+#include "text/vocabulary.hpp"
 
 namespace heed::seq2seq::detail {
 
 // All parameters in one array, so that the optimiser and the file need not know the layers.
 template <class T>
 struct Parameters {
-  std::vector<Tensor> tensors;
+  std::vector<TensorPlace> tensors;
   std::vector<T> values;
   std::vector<T> gradients;  // in training only
 

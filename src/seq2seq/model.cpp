@@ -1,11 +1,11 @@
 #include <algorithm>
-#include <atomic>
+#include <optional>
 
 #include "heed/seq2seq.hpp"
-#include "seq2seq/beam_search.hpp"
-#include "seq2seq/files.hpp"
+#include "io/files.hpp"
+#include "seq2seq/library.hpp"
 #include "seq2seq/model_file.hpp"
-#include "seq2seq/require.hpp"
+#include "seq2seq/searched_network.hpp"
 
 namespace heed::seq2seq {
 namespace {
@@ -15,14 +15,15 @@ using detail::Ids;
 constexpr Index kMaxBeam = 256;
 constexpr Index kRowsPerSearch = 128;  // enough to keep the products busy
 
-void add_hypotheses(Prediction& prediction, std::vector<detail::Path> paths, const detail::ModelData& model) {
-  if (std::ranges::any_of(paths, &detail::Path::cut)) {
+void add_hypotheses(Prediction& prediction, const std::vector<detail::SearchPath>& paths,
+                    const detail::SearchedNetwork& network, const detail::ModelData& model) {
+  if (std::ranges::any_of(paths, &detail::SearchPath::cut)) {
     prediction.warnings.push_back("the output did not end, and was cut at " + std::to_string(kMaxTokens) + " tokens");
   }
-  for (detail::Path& path : paths) {
+  for (const detail::SearchPath& path : paths) {
     const detail::Tokens tokens = model.target.tokens(path.tokens);
-    prediction.hypotheses.push_back({detail::join(tokens, model.network.architecture.target), tokens,
-                                     path.log_probability, std::move(path.alignment)});
+    prediction.hypotheses.push_back({join_tokens(tokens, model.network.architecture.target), tokens,
+                                     path.log_probability, network.alignment(path)});
   }
 }
 
@@ -56,9 +57,9 @@ std::vector<Prediction> Model::predict_all(const std::vector<std::string>& sourc
   std::vector<Ids> ids(sources.size());
   std::vector<const Ids*> pending;
   for (std::size_t i = 0; i < sources.size(); ++i) {
-    const auto split = [&] { return detail::split(sources[i], architecture().source); };
+    const auto tokens = [&] { return split_text(sources[i], architecture().source); };
     const auto place = [&] { return "source " + std::to_string(i); };
-    ids[i] = data_->source.ids(sources.size() == 1 ? split() : detail::naming(place, split), predictions[i].warnings);
+    ids[i] = data_->source.ids(sources.size() == 1 ? tokens() : detail::naming(place, tokens), predictions[i].warnings);
     predictions[i].source = data_->source.tokens(ids[i]);
     if (ids[i].empty()) predictions[i].hypotheses.emplace_back();
     if (!ids[i].empty()) pending.push_back(&ids[i]);
@@ -68,15 +69,17 @@ std::vector<Prediction> Model::predict_all(const std::vector<std::string>& sourc
   // Long sources take longer, so each thread fetches its next batch when it is free.
   const Index count = std::ssize(pending);
   const Index batch = std::max<Index>(1, kRowsPerSearch / options.beam);
-  std::atomic<Index> next = 0;
-  detail::in_parts(options.executor, (count + batch - 1) / batch, [&](Index /*first*/, Index /*size*/) {
-    detail::BeamSearch search(data_->network, options);
-    for (Index first = next.fetch_add(batch); first < count; first = next.fetch_add(batch)) {
-      const std::vector<const Ids*> part(pending.begin() + first, pending.begin() + std::min(first + batch, count));
-      std::vector<std::vector<detail::Path>> found = search.run(part);
-      for (std::size_t i = 0; i < part.size(); ++i) {
-        add_hypotheses(predictions[part[i] - ids.data()], std::move(found[i]), *data_);
-      }
+  const Index batches = detail::divide_up(count, batch);
+  const Index workers = detail::workers_for(options.executor, batches);
+  std::vector<std::optional<detail::SearchedNetwork>> networks(workers);
+  detail::parallel_for(options.executor, workers, batches, [&](Index task, Index worker) {
+    std::optional<detail::SearchedNetwork>& network = networks[worker];
+    if (!network) network.emplace(data_->network, options);
+    const detail::Range range = detail::Range{0, count}.piece(task, batch);
+    const std::vector<const Ids*> part(pending.begin() + range.begin, pending.begin() + range.end);
+    const auto found = network->search(part);
+    for (std::size_t i = 0; i < part.size(); ++i) {
+      add_hypotheses(predictions[part[i] - ids.data()], found[i], *network, *data_);
     }
   });
   return predictions;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "seq2seq/require.hpp"
+#include "seq2seq/library.hpp"
 
 namespace heed::seq2seq {
 

@@ -49,7 +49,7 @@ struct Network {
   void initialise(std::uint64_t seed) {
     Random random(seed, Random::kParameters);
     parameters.values.assign(static_cast<std::size_t>(parameters.size()), T(0));
-    for (const Tensor& tensor : parameters.tensors) {
+    for (const TensorPlace& tensor : parameters.tensors) {
       if (tensor.name.ends_with(".bias")) continue;
       const double square = tensor.name.ends_with(".embedding") ? 3 : 1 / static_cast<double>(tensor.shape.back());
       std::generate_n(parameters.values.begin() + tensor.offset, tensor.size,

@@ -4,9 +4,9 @@
 #include <istream>
 #include <set>
 
-#include "seq2seq/files.hpp"
+#include "io/files.hpp"
 #include "seq2seq/random.hpp"
-#include "seq2seq/require.hpp"
+#include "text/line_reader.hpp"
 
 namespace heed::seq2seq {
 namespace detail {
@@ -58,12 +58,13 @@ void remove_quotes_around_all(std::vector<Pair>& pairs) {
 }  // namespace
 
 SplitPair split_pair(const Pair& pair, const Architecture& architecture) {
-  return naming([&] { return place_of(pair); },
-                [&] {
-                  SplitPair tokens{split(pair.source, architecture.source), split(pair.target, architecture.target)};
-                  require(!tokens.source.empty() && !tokens.target.empty(), "the source or the target is empty");
-                  return tokens;
-                });
+  return naming(
+      [&] { return place_of(pair); },
+      [&] {
+        SplitPair tokens{split_text(pair.source, architecture.source), split_text(pair.target, architecture.target)};
+        require(!tokens.source.empty() && !tokens.target.empty(), "the source or the target is empty");
+        return tokens;
+      });
 }
 
 std::vector<bool> held_out(const std::vector<Pair>& pairs, double share) {
@@ -88,7 +89,7 @@ std::vector<bool> held_out(const std::vector<Pair>& pairs, double share) {
 
 std::vector<Pair> read_pairs(std::istream& text) {
   std::vector<Pair> pairs;
-  detail::LineReader reader(text);
+  detail::LineReader reader(text, kMaxLineBytes);
   std::string line;
   for (Index number = 1; reader.next(line); ++number) {
     Pair pair;

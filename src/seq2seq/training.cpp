@@ -3,12 +3,12 @@
 #include <set>
 
 #include "heed/seq2seq.hpp"
+#include "io/files.hpp"
 #include "seq2seq/checkpoint.hpp"
-#include "seq2seq/files.hpp"
+#include "seq2seq/library.hpp"
 #include "seq2seq/loss.hpp"
 #include "seq2seq/model_file.hpp"
 #include "seq2seq/pairs.hpp"
-#include "seq2seq/require.hpp"
 
 namespace heed::seq2seq {
 namespace detail {
@@ -135,7 +135,9 @@ bool train(const std::vector<Pair>& pairs, const Architecture& architecture, con
     Progress progress;
     progress.loss = loss.forward(batch, dropout);
     loss.backward(dropout);
-    state.adam.update(parameters, options, state.step, steps);
+    const double rate = options.rate * detail::one_cycle(state.step, steps);
+    state.adam.update(parameters.values.data(), parameters.gradients.data(),
+                      {state.step, rate, options.clip, options.weight_decay}, options.executor);
     network.pack(true, options.executor);
 
     progress.epoch = epoch + 1;

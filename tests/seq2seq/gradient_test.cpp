@@ -3,7 +3,6 @@
 
 #include <cmath>
 
-#include "seq2seq/adam.hpp"
 #include "seq2seq/loss.hpp"
 
 using namespace heed::seq2seq;
@@ -40,7 +39,7 @@ void check_gradients(const Architecture& architecture, const Dropout& dropout, d
   loss.backward(dropout);
 
   constexpr double kStep = 1e-5;
-  for (const Tensor& tensor : network.parameters.tensors) {
+  for (const TensorPlace& tensor : network.parameters.tensors) {
     INFO(tensor.name);
     double largest = 0;
     for (Index i = tensor.offset; i < tensor.offset + tensor.size; ++i) {
@@ -91,18 +90,4 @@ TEST_CASE("dropout keeps the mean, and each step and place has its own mask") {
   CHECK(std::abs(std::ranges::count(x, 0.0F) - 5000) < 250);
   CHECK(std::ranges::count(x, 0.0F) + std::ranges::count(x, 4.0F / 3) == 20'000);
   CHECK((x == dropped(0, 0) && x != dropped(1, 0) && x != dropped(0, 1)));
-}
-
-TEST_CASE("Adam clips the gradient, and its first step has the size of the rate") {
-  Parameters<float> parameters{{{"x", {2}, 0, 2}}, {1, 1}, {30, -40}};
-  Adam adam{{0, 0}, {0, 0}};
-  adam.update(parameters, {.rate = 0.1, .weight_decay = 1}, 0, 10);  // the peak of the schedule
-  CHECK(adam.mean[0] == doctest::Approx(0.06));
-  CHECK(parameters.values[0] == doctest::Approx(0.8));
-  CHECK(parameters.values[1] == doctest::Approx(1.0));
-  CHECK((one_cycle(0, 1000) < 0.02 && one_cycle(50, 1000) > 0.99 && one_cycle(999, 1000) < 1e-4));
-
-  parameters.gradients[1] = NAN;
-  CHECK_THROWS_AS(adam.update(parameters, {}, 1, 10), std::runtime_error);
-  CHECK(parameters.values[0] == doctest::Approx(0.8));
 }

@@ -171,7 +171,7 @@ TEST_CASE("one model serves many threads, and a batch gives the bits of single c
 TEST_CASE("an output that never ends is cut, with a warning") {
   std::ifstream file(test::version_1_model(), std::ios::binary);
   const auto data = detail::read_model(file);
-  for (const detail::Tensor& tensor : data->network.parameters.tensors) {
+  for (const detail::TensorPlace& tensor : data->network.parameters.tensors) {
     if (tensor.name == "output.bias") data->network.parameters.values[tensor.offset + detail::kBoundary] = -1000;
   }
   const Prediction prediction = Model(data).predict("abc", {.beam = 2});

@@ -49,7 +49,7 @@ same 'ab\tX\nab\tB A\nabc\tC B A A\n' references.tsv
 refuses 'trian' trian
 refuses 'name a command'
 refuses 'cosine' train --data pairs.tsv --model m --score cosine
-refuses 'pairs.tsv: this is not a safetensors file' predict --model pairs.tsv
-refuses 'cannot read missing.tsv' train --data missing.tsv --model m
+refuses 'seq2seq: pairs.tsv: this is not a safetensors file' predict --model pairs.tsv
+refuses 'seq2seq: cannot read missing.tsv' train --data missing.tsv --model m
 echo 'no tab here' >>pairs.tsv
-refuses 'pairs.tsv: line 4' train --data pairs.tsv --model m
+refuses 'seq2seq: pairs.tsv: line 4: expected' train --data pairs.tsv --model m

@@ -9,8 +9,11 @@
 #include <vector>
 
 #include "heed/seq2seq.hpp"
+#include "support/folder.hpp"
 
 namespace heed::seq2seq::test {
+
+using heed::test::Folder;
 
 // "cab" gives "B A C".
 inline std::vector<Pair> reversals(int count, unsigned seed, unsigned longest = 6) {
@@ -35,20 +38,6 @@ inline Architecture tiny(Score score = Score::kAdditive) {
 inline std::filesystem::path version_1_model() {
   return std::filesystem::path(HEED_TEST_DATA) / "version-1.safetensors";
 }
-
-class Folder {
- public:
-  Folder() { std::filesystem::create_directory(path_); }
-  Folder(const Folder&) = delete;
-  ~Folder() { std::filesystem::remove_all(path_); }
-
-  std::filesystem::path operator/(const std::string& name) const { return path_ / name; }
-  auto files() const { return std::distance(std::filesystem::directory_iterator(path_), {}); }
-
- private:
-  std::filesystem::path path_ =
-      std::filesystem::temp_directory_path() / ("heed-" + std::to_string(std::random_device()()));
-};
 
 inline std::string bytes_of(const std::filesystem::path& path) {
   return (std::ostringstream() << std::ifstream(path, std::ios::binary).rdbuf()).str();

@@ -1,10 +1,9 @@
-// Pairs files, tokens, vocabularies and error rates.
+// Pairs files, tokens and error rates.
 #include <doctest/doctest.h>
 
 #include <set>
 
 #include "seq2seq/evaluation.hpp"
-#include "seq2seq/vocabulary.hpp"
 #include "support.hpp"
 
 using namespace heed::seq2seq;
@@ -47,37 +46,17 @@ TEST_CASE("a bad line is named by its number") {
   CHECK(parsed("b\t" + std::string(kMaxLineBytes - 2, 'x') + "\r\n").size() == kMaxLineBytes + 1);
 }
 
-TEST_CASE("the line after an overlong one is read whole") {
-  std::istringstream text(std::string(3 * kMaxLineBytes, 'x') + "\r\nnext\r\n");
-  LineReader reader(text);
-  std::string line;
-  CHECK((reader.next(line) && line.size() == kMaxLineBytes + 1));
-  CHECK((reader.next(line) && line == "next"));
-  CHECK(!reader.next(line));
-}
-
 TEST_CASE("chars are Unicode characters, and words end at white space") {
-  CHECK(split(" é語  😀 ", Split::kChars) == Tokens{"é", "語", " ", "😀"});
-  CHECK(split(" é語\t 😀 ", Split::kWords) == Tokens{"é語", "😀"});
-  CHECK(join({"é", " ", "x"}, Split::kChars) == "é x");
-  CHECK(join({"é", "x"}, Split::kWords) == "é x");
-  CHECK(split(std::string(kMaxTokens, 'x'), Split::kChars).size() == kMaxTokens);
-  CHECK_REFUSED(split(std::string(kMaxTokens + 1, 'x'), Split::kChars), "257 tokens, and the limit is 256");
-}
-
-TEST_CASE("an unknown token is read in a known case or left out, with a warning") {
-  const Vocabulary vocabulary = Vocabulary::from_lines(" \nParis\na\nÉ\n");
-  Tokens warnings;
-  CHECK(vocabulary.ids({"a", " ", "É"}, warnings) == Ids{3, 1, 4});
-  CHECK(warnings.empty());
-  CHECK(vocabulary.ids({"A", "é", "7", "PARIS", "7"}, warnings) == Ids{3, 4, 2});
-  REQUIRE(warnings.size() == 2);
-  CHECK(warnings[0].find("letter case") != std::string::npos);
-  CHECK(warnings[1] == "the model never saw \"7\", so it was left out");
+  CHECK(split_text(" é語  😀 ", Split::kChars) == Tokens{"é", "語", " ", "😀"});
+  CHECK(split_text(" é語\t 😀 ", Split::kWords) == Tokens{"é語", "😀"});
+  CHECK(join_tokens({"é", " ", "x"}, Split::kChars) == "é x");
+  CHECK(join_tokens({"é", "x"}, Split::kWords) == "é x");
+  CHECK(split_text(std::string(kMaxTokens, 'x'), Split::kChars).size() == kMaxTokens);
+  CHECK_REFUSED(split_text(std::string(kMaxTokens + 1, 'x'), Split::kChars), "257 tokens, and the limit is 256");
 }
 
 TEST_CASE("errors are counted against the closest reference") {
-  const auto chars = [](const char* text) { return split(text, Split::kChars); };
+  const auto chars = [](const char* text) { return split_text(text, Split::kChars); };
   const Errors errors = errors_of(chars("kitten"), {chars("xyz"), chars("sitting"), chars("abcdefgh")});
   CHECK((errors.edits == 3 && errors.reference_tokens == 7 && errors.word_error() == 1));
   CHECK(errors.token_error() == 3.0 / 7);

@@ -10,20 +10,20 @@
 
 #include "heed/view.hpp"
 
-namespace heed::seq2seq::detail {
+namespace heed::detail {
 
 using Metadata = std::map<std::string, std::string>;
 
 // Where a row-major tensor lies in a flat array of numbers.
-struct Tensor {
+struct TensorPlace {
   std::string name;
   std::vector<Index> shape;
   Index offset = 0;
   Index size = 0;
 };
 
-void write_safetensors(const std::filesystem::path& path, const Metadata& metadata, const std::vector<Tensor>& tensors,
-                       std::span<const float> numbers);
+void write_safetensors(const std::filesystem::path& path, const Metadata& metadata,
+                       const std::vector<TensorPlace>& tensors, std::span<const float> numbers);
 
 // Reads in two steps, so that the metadata can say which tensors to expect.
 class SafetensorsReader {
@@ -36,7 +36,7 @@ class SafetensorsReader {
   Index integer(const std::string& key) const;
 
   // The flat array of `expected`. Throws before allocating it unless the file has just these tensors, in any order.
-  std::vector<float> read(const std::vector<Tensor>& expected);
+  std::vector<float> read(const std::vector<TensorPlace>& expected);
 
  private:
   struct Entry {
@@ -47,7 +47,7 @@ class SafetensorsReader {
   };
 
   void parse(const std::string& header);
-  void check(const std::vector<Tensor>& expected) const;
+  void check(const std::vector<TensorPlace>& expected) const;
 
   std::istream& bytes_;
   Index data_begin_ = 0;
@@ -56,4 +56,4 @@ class SafetensorsReader {
   std::map<std::string, Entry> entries_;
 };
 
-}  // namespace heed::seq2seq::detail
+}  // namespace heed::detail

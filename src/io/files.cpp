@@ -1,4 +1,4 @@
-#include "seq2seq/files.hpp"
+#include "io/files.hpp"
 
 #include <unistd.h>
 
@@ -8,35 +8,37 @@
 #include <string>
 #include <system_error>
 
-namespace heed::seq2seq::detail {
+#include "base/errors.hpp"
+
+namespace heed::detail {
 namespace {
 
-[[noreturn]] void fail(int reason, const std::string& action, const std::filesystem::path& path) {
-  throw std::system_error(reason, std::generic_category(), "cannot " + action + " " + path.string());
+[[noreturn]] void cannot(int reason, const std::string& action, const std::filesystem::path& path) {
+  throw std::system_error(reason, std::generic_category(), joined(kErrorPrefix, "cannot ", action, " ", path.string()));
 }
 
 }  // namespace
 
 std::ifstream open_to_read(const std::filesystem::path& path) {
-  if (std::filesystem::is_directory(path)) fail(EISDIR, "read", path);
+  if (std::filesystem::is_directory(path)) cannot(EISDIR, "read", path);
   std::ifstream file(path, std::ios::binary);
-  if (!file) fail(errno, "read", path);
+  if (!file) cannot(errno, "read", path);
   return file;
 }
 
 void check_writable(const std::filesystem::path& path) {
-  if (path.empty()) fail(ENOENT, "write", "a file with no name");
-  if (std::filesystem::is_directory(path)) fail(EISDIR, "write", path);
+  if (path.empty()) cannot(ENOENT, "write", "a file with no name");
+  if (std::filesystem::is_directory(path)) cannot(EISDIR, "write", path);
   // Renaming would put a plain file in the place of a device or a pipe.
-  if (std::filesystem::is_other(path)) fail(ENOTSUP, "replace", path);
-  if (access((path.parent_path() / ".").c_str(), W_OK) != 0) fail(errno, "write", path);
+  if (std::filesystem::is_other(path)) cannot(ENOTSUP, "replace", path);
+  if (access((path.parent_path() / ".").c_str(), W_OK) != 0) cannot(errno, "write", path);
 }
 
 void replace_file(const std::filesystem::path& path, std::initializer_list<std::string_view> pieces) {
   check_writable(path);
   const std::string partial = path.string() + ".partial-" + std::to_string(std::random_device()());
   std::FILE* file = std::fopen(partial.c_str(), "wbx");
-  if (file == nullptr) fail(errno, "write", path);
+  if (file == nullptr) cannot(errno, "write", path);
   bool good = true;
   for (const std::string_view piece : pieces)
     good = good && std::fwrite(piece.data(), 1, piece.size(), file) == piece.size();
@@ -45,7 +47,7 @@ void replace_file(const std::filesystem::path& path, std::initializer_list<std::
   if (good && std::rename(partial.c_str(), path.c_str()) == 0) return;
   const int reason = errno;
   unlink(partial.c_str());
-  fail(reason, "write", path);
+  cannot(reason, "write", path);
 }
 
-}  // namespace heed::seq2seq::detail
+}  // namespace heed::detail

@@ -1,4 +1,4 @@
-#include "seq2seq/safetensors.hpp"
+#include "io/safetensors.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -7,10 +7,10 @@
 #include <istream>
 #include <nlohmann/json.hpp>
 
-#include "seq2seq/files.hpp"
-#include "seq2seq/require.hpp"
+#include "base/errors.hpp"
+#include "io/files.hpp"
 
-namespace heed::seq2seq::detail {
+namespace heed::detail {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "safetensors files are little-endian");
@@ -28,10 +28,10 @@ std::vector<Index> sizes_of(const nlohmann::json& list) {
 
 }  // namespace
 
-void write_safetensors(const std::filesystem::path& path, const Metadata& metadata, const std::vector<Tensor>& tensors,
-                       std::span<const float> numbers) {
+void write_safetensors(const std::filesystem::path& path, const Metadata& metadata,
+                       const std::vector<TensorPlace>& tensors, std::span<const float> numbers) {
   nlohmann::json json = {{"__metadata__", metadata}};
-  for (const Tensor& tensor : tensors) {
+  for (const TensorPlace& tensor : tensors) {
     json[tensor.name] = {{"dtype", "F32"},
                          {"shape", tensor.shape},
                          {"data_offsets", {tensor.offset * kFloatBytes, (tensor.offset + tensor.size) * kFloatBytes}}};
@@ -39,7 +39,7 @@ void write_safetensors(const std::filesystem::path& path, const Metadata& metada
   std::string header = json.dump();
   header.resize((header.size() + 7) / 8 * 8, ' ');  // aligns the tensors, for readers that map the file
   const Index length = std::ssize(header);
-  require(length <= kMaxHeaderBytes, "the vocabularies are too large for a safetensors file");
+  require(length <= kMaxHeaderBytes, "the metadata is too large for a safetensors file");
   replace_file(path, {{reinterpret_cast<const char*>(&length), kLengthBytes},
                       header,
                       {reinterpret_cast<const char*>(numbers.data()), numbers.size_bytes()}});
@@ -63,7 +63,7 @@ SafetensorsReader::SafetensorsReader(std::istream& bytes) : bytes_(bytes) {
   try {
     parse(header);
   } catch (const nlohmann::json::exception& error) {
-    require(false, "the header is damaged: ", std::string_view(error.what()).substr(0, 200));
+    refuse("the header is damaged: ", std::string_view(error.what()).substr(0, 200));
   }
 }
 
@@ -98,9 +98,9 @@ Index SafetensorsReader::integer(const std::string& key) const {
   return value;
 }
 
-void SafetensorsReader::check(const std::vector<Tensor>& expected) const {
+void SafetensorsReader::check(const std::vector<TensorPlace>& expected) const {
   std::map<Index, Index> extents;
-  for (const Tensor& tensor : expected) {
+  for (const TensorPlace& tensor : expected) {
     require(entries_.contains(tensor.name), "the file is inconsistent: it has no tensor ", tensor.name);
     const Entry& entry = entries_.at(tensor.name);
     require(entry.type == "F32", "tensor ", tensor.name, " is of type ", entry.type, ", not F32");
@@ -120,14 +120,14 @@ void SafetensorsReader::check(const std::vector<Tensor>& expected) const {
           data_size_, " bytes of tensors, and should have ", covered);
 }
 
-std::vector<float> SafetensorsReader::read(const std::vector<Tensor>& expected) {
+std::vector<float> SafetensorsReader::read(const std::vector<TensorPlace>& expected) {
   check(expected);
   std::vector<float> numbers(static_cast<std::size_t>(data_size_ / kFloatBytes));
-  for (const Tensor& tensor : expected) {
+  for (const TensorPlace& tensor : expected) {
     float* const first = numbers.data() + tensor.offset;
     bytes_.seekg(data_begin_ + entries_.at(tensor.name).begin);
     if (!bytes_.read(reinterpret_cast<char*>(first), tensor.size * kFloatBytes)) {
-      throw std::runtime_error("reading failed in tensor " + tensor.name);
+      fail("reading failed in tensor ", tensor.name);
     }
     require(std::all_of(first, first + tensor.size, [](float number) { return std::isfinite(number); }), "tensor ",
             tensor.name, " holds a NaN or an infinity");
@@ -135,4 +135,4 @@ std::vector<float> SafetensorsReader::read(const std::vector<Tensor>& expected) 
   return numbers;
 }
 
-}  // namespace heed::seq2seq::detail
+}  // namespace heed::detail

@@ -1,14 +1,12 @@
-#include "seq2seq/text.hpp"
+#include "text/unicode.hpp"
 
 #include <algorithm>
 #include <cwchar>
-#include <istream>
 #include <locale>
-#include <utility>
 
-#include "seq2seq/require.hpp"
+#include "base/errors.hpp"
 
-namespace heed::seq2seq::detail {
+namespace heed::detail {
 namespace {
 
 using Utf8 = std::codecvt<char32_t, char8_t, std::mbstate_t>;
@@ -49,27 +47,7 @@ std::string encode(std::u32string_view points) {
 
 }  // namespace
 
-bool LineReader::next(std::string& line) {
-  line.clear();
-  for (char byte = 0; text_.get(byte);) {
-    if (std::exchange(ending_, 0) == '\r' && byte == '\n') continue;
-    if (byte == '\n' || byte == '\r') {
-      ending_ = byte;
-      if (!std::exchange(cut_, false)) return true;
-    } else if (!cut_) {
-      line += byte;
-      cut_ = std::ssize(line) > kMaxLineBytes;
-      if (cut_) return true;
-    }
-  }
-  if (text_.bad()) throw std::runtime_error("reading failed before the end of the text");
-  return !line.empty();
-}
-
-bool LineReader::more_has_arrived() const { return text_.rdbuf()->in_avail() > (ending_ == '\r' ? 1 : 0); }
-
-std::string tidy(std::string_view text) {
-  require(std::ssize(text) <= kMaxLineBytes, "the text is longer than the limit of ", kMaxLineBytes, " bytes");
+std::string normalise_spaces(std::string_view text) {
   std::u32string kept;
   for (const char32_t point : decode(text)) {
     if (point == kByteOrderMark) continue;
@@ -81,28 +59,6 @@ std::string tidy(std::string_view text) {
   }
   if (kept.ends_with(U' ')) kept.pop_back();
   return encode(kept);
-}
-
-Tokens split(std::string_view text, Split how) {
-  Tokens tokens;
-  bool after_word = true;
-  for (const char byte : tidy(text)) {
-    const bool continues_character = (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U;
-    if (how == Split::kChars ? !continues_character : after_word) tokens.emplace_back();
-    after_word = how == Split::kWords && byte == ' ';
-    if (!after_word) tokens.back() += byte;
-  }
-  require(std::ssize(tokens) <= kMaxTokens, "the text has ", tokens.size(), " tokens, and the limit is ", kMaxTokens);
-  return tokens;
-}
-
-std::string join(const Tokens& tokens, Split how) {
-  std::string text;
-  for (const std::string& token : tokens) {
-    if (how == Split::kWords && !text.empty()) text += ' ';
-    text += token;
-  }
-  return text;
 }
 
 Tokens other_cases(std::string_view token) {
@@ -118,4 +74,4 @@ Tokens other_cases(std::string_view token) {
   return {encode(lower), encode(upper), encode(capitalised)};
 }
 
-}  // namespace heed::seq2seq::detail
+}  // namespace heed::detail

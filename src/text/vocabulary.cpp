@@ -1,12 +1,12 @@
-#include "seq2seq/vocabulary.hpp"
+#include "text/vocabulary.hpp"
 
 #include <algorithm>
 #include <functional>
 #include <sstream>
 
-#include "seq2seq/require.hpp"
+#include "base/errors.hpp"
 
-namespace heed::seq2seq::detail {
+namespace heed::detail {
 
 Vocabulary::Vocabulary(Tokens sorted) : tokens_(std::move(sorted)) {
   require(!tokens_.empty() && !tokens_.front().empty(), "a vocabulary is empty, or has an empty token");
@@ -18,7 +18,8 @@ Vocabulary Vocabulary::from_lines(const std::string& lines) {
   Tokens tokens;
   std::istringstream stream(lines);
   for (std::string token; std::getline(stream, token);) {
-    require(token == " " || (!token.empty() && token == tidy(token)), "a vocabulary has a blank or padded token");
+    require(token == " " || (!token.empty() && token == normalise_spaces(token)),
+            "a vocabulary has a blank or padded token");
     tokens.push_back(token);
   }
   return Vocabulary(std::move(tokens));
@@ -59,4 +60,4 @@ std::optional<Index> Vocabulary::find(const std::string& token) const {
   return at - tokens_.begin() + 1;
 }
 
-}  // namespace heed::seq2seq::detail
+}  // namespace heed::detail

@@ -6,15 +6,14 @@
 #include <string>
 #include <vector>
 
-#include "seq2seq/text.hpp"
+#include "heed/view.hpp"
+#include "text/unicode.hpp"
 
-namespace heed::seq2seq::detail {
+namespace heed::detail {
 
 using Ids = std::vector<Index>;
 
-// Number 0 is no token: it pads a source, and starts and ends a target. Tokens follow in the order of their bytes.
-inline constexpr Index kBoundary = 0;
-
+// Number 0 is no token, and is the model's to use. Tokens follow in the order of their bytes.
 class Vocabulary {
  public:
   explicit Vocabulary(Tokens sorted);  // distinct and in order, or it throws
@@ -35,4 +34,4 @@ class Vocabulary {
   Tokens tokens_;
 };
 
-}  // namespace heed::seq2seq::detail
+}  // namespace heed::detail

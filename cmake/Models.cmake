@@ -1,0 +1,13 @@
+# What the libraries of models share. They are C++20, and index containers with the signed Index.
+function(heed_model_sources target)
+  heed_library_sources(${target} heed_eigen)
+  target_compile_features(${target} PRIVATE cxx_std_20)
+  target_compile_options(${target} PRIVATE -Wno-sign-conversion)
+endfunction()
+
+# An internal layer. Its objects join each library that links $<BUILD_INTERFACE:name>, so it is neither installed nor
+# built for its own sake.
+function(heed_internal_layer name)
+  add_library(${name} OBJECT EXCLUDE_FROM_ALL ${ARGN})
+  heed_model_sources(${name})
+endfunction()

@@ -1,0 +1,49 @@
+#include "seq2seq/tokens.hpp"
+
+#include <utility>
+
+#include "text/line_reader.hpp"
+
+namespace heed::seq2seq {
+
+std::string detail::tidy(std::string_view text) {
+  require(std::ssize(text) <= kMaxLineBytes, "the text is longer than the limit of ", kMaxLineBytes, " bytes");
+  return normalise_spaces(text);
+}
+
+std::vector<std::string> split_text(std::string_view text, Split how) {
+  detail::Tokens tokens;
+  bool after_word = true;
+  for (const char byte : detail::tidy(text)) {
+    const bool continues_character = (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U;
+    if (how == Split::kChars ? !continues_character : after_word) tokens.emplace_back();
+    after_word = how == Split::kWords && byte == ' ';
+    if (!after_word) tokens.back() += byte;
+  }
+  detail::require(std::ssize(tokens) <= kMaxTokens, "the text has ", tokens.size(), " tokens, and the limit is ",
+                  kMaxTokens);
+  return tokens;
+}
+
+std::string join_tokens(const std::vector<std::string>& tokens, Split how) {
+  std::string text;
+  for (const std::string& token : tokens) {
+    if (how == Split::kWords && !text.empty()) text += ' ';
+    text += token;
+  }
+  return text;
+}
+
+void read_lines(std::istream& text, const std::function<bool(std::vector<std::string>)>& take) {
+  constexpr std::size_t kLinesAtOnce = 2048;
+  detail::LineReader reader(text, kMaxLineBytes);
+  std::vector<std::string> lines;
+  for (std::string line; reader.next(line);) {
+    lines.push_back(line);
+    if (lines.size() < kLinesAtOnce && reader.more_has_arrived()) continue;
+    if (!take(std::exchange(lines, {}))) return;
+  }
+  if (!lines.empty()) take(std::move(lines));
+}
+
+}  // namespace heed::seq2seq

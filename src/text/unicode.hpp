@@ -1,0 +1,18 @@
+// UTF-8 text. Whatever reads it refuses bytes that are not UTF-8.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace heed::detail {
+
+using Tokens = std::vector<std::string>;
+
+// Drops byte-order marks and the white space at both ends, and makes each other run of white space one blank.
+std::string normalise_spaces(std::string_view text);
+
+// The token in lower case, in upper case, and capitalised.
+Tokens other_cases(std::string_view token);
+
+}  // namespace heed::detail

@@ -1,0 +1,24 @@
+#include "io/safetensors.hpp"
+
+#include <doctest/doctest.h>
+
+#include "io/files.hpp"
+#include "support/checks.hpp"
+#include "support/folder.hpp"
+
+using namespace heed::detail;
+
+TEST_CASE("tensors and metadata come back from a file, in any order") {
+  const heed::test::Folder folder;
+  write_safetensors(folder / "file", {{"step", "12"}}, {{"a", {2, 2}, 0, 4}, {"b", {1}, 4, 1}},
+                    std::vector<float>{1, 2, 3, 4, 5});
+  std::ifstream bytes = open_to_read(folder / "file");
+  SafetensorsReader file(bytes);
+  CHECK(file.integer("step") == 12);
+  CHECK(file.read({{"b", {1}, 0, 1}, {"a", {2, 2}, 1, 4}}) == std::vector<float>{5, 1, 2, 3, 4});
+  heed::test::check_refused(
+      [&] {
+        file.read({{"a", {4}, 0, 4}, {"b", {1}, 4, 1}});
+      },
+      "heed: the file is inconsistent: tensor a has shape");
+}

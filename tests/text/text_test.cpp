@@ -1,0 +1,29 @@
+// Lines and vocabularies.
+#include <doctest/doctest.h>
+
+#include <sstream>
+
+#include "text/line_reader.hpp"
+#include "text/vocabulary.hpp"
+
+using namespace heed::detail;
+
+TEST_CASE("the line after an overlong one is read whole") {
+  std::istringstream text(std::string(30, 'x') + "\r\nnext\r\n");
+  LineReader reader(text, 10);
+  std::string line;
+  CHECK((reader.next(line) && line.size() == 11));
+  CHECK((reader.next(line) && line == "next"));
+  CHECK(!reader.next(line));
+}
+
+TEST_CASE("an unknown token is read in a known case or left out, with a warning") {
+  const Vocabulary vocabulary = Vocabulary::from_lines(" \nParis\na\nÉ\n");
+  Tokens warnings;
+  CHECK(vocabulary.ids({"a", " ", "É"}, warnings) == Ids{3, 1, 4});
+  CHECK(warnings.empty());
+  CHECK(vocabulary.ids({"A", "é", "7", "PARIS", "7"}, warnings) == Ids{3, 4, 2});
+  REQUIRE(warnings.size() == 2);
+  CHECK(warnings[0].find("letter case") != std::string::npos);
+  CHECK(warnings[1] == "the model never saw \"7\", so it was left out");
+}
