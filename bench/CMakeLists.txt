@@ -28,9 +28,11 @@ target_compile_options(eigen_native PRIVATE -march=native)
 add_contender(limits native/limits.cpp native/hide_avx512.cpp)
 target_compile_options(limits PRIVATE -march=native -ffp-contract=fast)
 
-find_package(dnnl CONFIG REQUIRED)
-add_contender(onednn native/onednn.cpp)
-target_link_libraries(onednn PRIVATE DNNL::dnnl)
+if(dnnl_DIR)  # `run` names the one in the benchmark's environment
+  find_package(dnnl CONFIG REQUIRED)
+  add_contender(onednn native/onednn.cpp)
+  target_link_libraries(onednn PRIVATE DNNL::dnnl)
+endif()
 
 add_library(layer_shim MODULE native/layer_shim.cpp)
 set_target_properties(layer_shim PROPERTIES PREFIX "")

@@ -9,5 +9,6 @@ dependencies:
       - matplotlib==3.11.*
       - onnx==1.24.*
       - onnxruntime==1.32.*
+      - openvino==2026.5.*
       - safetensors==0.8.*
       - transformers==5.27.*

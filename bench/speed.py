@@ -15,19 +15,25 @@ from unittest import mock
 from harness import docs, native, tables
 from harness.cases import Case
 from harness.contenders import LIMITS, PEERS, instruction_set
-from harness.groups import GROUPS, Group, Row
+from harness.groups import GROUPS, Group, Row, fast_rows
 from harness.measure import Result, keep_freed_memory, measure_memory, measure_time
 from harness.timing import Effort
 
+RIVALS = (*PEERS, "bfloat16")
+
 
 def shape(text: str) -> Case:
-    """12x512x512x64, then any of ,causal ,double ,bias ,peaked"""
+    """12x512x512x64, then any of ,causal ,double ,bias ,peaked ,fast"""
     sizes, *flags = text.split(",")
     heads, n, m, d = map(int, sizes.split("x"))
-    if min(heads, n, m, d) < 1 or set(flags) - {"causal", "double", "bias", "peaked"} or ("causal" in flags and n != m):
+    if (
+        min(heads, n, m, d) < 1
+        or set(flags) - {"causal", "double", "bias", "peaked", "fast"}
+        or ("causal" in flags and n != m)
+    ):
         raise ValueError(text)
     case = Case(heads, n, m, d, causal="causal" in flags, double="double" in flags)
-    return replace(case, bias="bias" in flags, peaked="peaked" in flags)
+    return replace(case, bias="bias" in flags, peaked="peaked" in flags, fast="fast" in flags)
 
 
 def pattern(text: str) -> re.Pattern[str]:
@@ -37,19 +43,28 @@ def pattern(text: str) -> re.Pattern[str]:
         raise argparse.ArgumentTypeError(error) from error
 
 
+def build(text: str) -> Path:
+    if not Path(text, "heed_shim.so").is_file():
+        raise argparse.ArgumentTypeError(f"{text} has no heed_shim.so: run bench/run build in that checkout")
+    return Path(text).resolve()
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run speed", description=__doc__)
     add = parser.add_argument
     add("groups", nargs="*", choices=GROUPS, metavar="GROUP", help=f"default: all of {', '.join(GROUPS)}")
     add("--rows", type=pattern, default="", metavar="REGEX", help="only rows that match, as in 512x512 or causal")
     add("--shape", type=shape, action="append", default=[], help=f"a row of your own: {shape.__doc__}")
-    add("--peers", nargs="*", choices=PEERS, default=PEERS, help="default: all")
+    add("--peers", nargs="*", choices=RIVALS, default=RIVALS, help="default: all")
     add("--heed-only", dest="peers", action="store_const", const=(), help="no peers; starts at once")
+    add("--against", type=build, metavar="FOLDER", help="no peers, but heed from another checkout's build-bench/")
     add("--quick", action="store_true", help="about a quarter of the time for each row")
     add("--methods", action="store_true", help="also print which of a peer's methods won")
     add("--docs", action="store_true", help="refresh these groups' tables and charts in docs/")
     arguments = parser.parse_args()
-    partial = arguments.rows.pattern or arguments.shape or arguments.quick or arguments.peers != PEERS
+    partial = (
+        arguments.rows.pattern or arguments.shape or arguments.quick or arguments.peers != RIVALS or arguments.against
+    )
     if arguments.docs and partial:
         parser.error("--docs takes whole groups, with all peers and without --quick")
     return arguments
@@ -58,11 +73,17 @@ def parse_arguments() -> argparse.Namespace:
 def select(arguments: argparse.Namespace) -> dict[str, Group]:
     groups = {name: GROUPS[name] for name in arguments.groups or ([] if arguments.shape else GROUPS)}
     if arguments.shape:
-        groups["shapes"] = replace(GROUPS["prefill"], rows=[Row(case) for case in arguments.shape])
+        groups["shapes"] = replace(GROUPS["prefill"], rows=[Row(case) for case in arguments.shape if not case.fast])
+        full = [replace(case, fast=False) for case in arguments.shape if case.fast]
+        groups["fast shapes"] = replace(GROUPS["fast"], rows=fast_rows(full))
     selected = {}
     for name, group in groups.items():
         rows = [row for row in group.rows if arguments.rows.search(str(row.case).replace(" × ", "x"))]
         contenders = tuple(contender for contender in group.contenders if contender in (*arguments.peers, *LIMITS))
+        if arguments.against and group.table != "memory":
+            group, contenders = replace(group, table="against"), ("other",)
+            cases = dict.fromkeys(case for row in rows for case in (row.baseline, row.case) if case)
+            rows = [Row(case) for case in cases]
         if rows:
             selected[name] = replace(group, rows=rows, contenders=contenders)
     if not selected:
@@ -74,7 +95,7 @@ def measure(group: Group, quick: bool) -> list[Result]:
     keep_freed_memory()
     if group.table == "memory":
         return [measure_memory(row) for row in group.rows]
-    effort = Effort(0.001, 5, 0.02) if group.table == "sweep" else Effort(0.005, 10, 0.4)
+    effort = Effort(0.001, 5, 0.02) if group.brief else Effort(0.005, 10, 0.4)
     if quick:
         effort = replace(effort, turns=3, seconds=effort.seconds / 4)
     return [measure_time(row, group.contenders, effort) for row in group.rows]
@@ -94,20 +115,22 @@ def draw(name: str, results: Sequence[Result], folder: Path) -> None:
 
 
 def setting() -> str:
-    from harness import peer_onnx, peer_torch  # slow to import
+    from harness import peer_onnx, peer_openvino, peer_torch  # slow to import
 
     processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [os.uname().machine]
     return (
         f"- {processor[0]}, {os.cpu_count()} cores; heed uses `{instruction_set()}`\n"
         f"- {native.text('heed_shim', 'toolchain')}\n"
         f"- PyTorch {peer_torch.version()}, ONNX Runtime {peer_onnx.version()},"
-        f" oneDNN {native.text('onednn', 'version')}"
+        f" oneDNN {native.text('onednn', 'version')}, OpenVINO {peer_openvino.version()}"
     )
 
 
 def main() -> None:
     arguments = parse_arguments()
     folder = native.build_folder()
+    if arguments.against:
+        os.environ["HEED_BENCH_AGAINST"] = str(arguments.against)
     report = []
     for name, group in select(arguments).items():
         start = time.monotonic()
@@ -118,7 +141,7 @@ def main() -> None:
         print(report[-1], flush=True)
         print(f"({name} took {time.monotonic() - start:.0f} s)\n", file=sys.stderr)
         (folder / "speed.md").write_text("\n".join(report), "utf-8")
-        if name == "sweep" or (name == "prefill" and group.contenders == GROUPS[name].contenders):
+        if group.table == "sweep" or (name == "prefill" and group.contenders == GROUPS[name].contenders):
             draw(name, results, docs.DOCS if arguments.docs else folder)
         if arguments.docs:
             docs.refresh(name, table)

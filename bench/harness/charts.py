@@ -20,6 +20,7 @@ COLOURS = {
     "torch": "#0072b2",
     "ort": "#56b4e9",
     "onednn": "#009e73",
+    "openvino": "#cc79a7",
 }
 matplotlib.rcParams.update(
     {"svg.fonttype": "none", "svg.hashsalt": "heed", "axes.spines.top": False, "axes.spines.right": False}

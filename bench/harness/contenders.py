@@ -24,8 +24,28 @@ def native_runner(module: str, entry: str, problem: Problem, *integers: int) -> 
     return Runner(entry, job.time, results)
 
 
-def heed(problem: Problem) -> Iterator[Runner]:
-    yield native_runner("heed_shim", problem.case.entry, problem)
+def heed(problem: Problem, module: str = "heed_shim") -> Iterator[Runner]:
+    case = problem.case
+    if case.entry == "caches":
+        yield native_runner(module, case.entry, problem, case.apart)
+    elif case.apart:
+        arrays = problem.blank_results()
+        calls = [part.call(output=arrays["output"][:, :, rows]) for part, rows in problem.parts()]
+        jobs = [native.Job(module, case.entry, call) for call in calls]
+        yield Runner("apart", lambda repeats: sum(job.time() for _ in range(repeats) for job in jobs), lambda: arrays)
+    elif case.entry == "backward":
+        arrays = problem.blank_results()
+        native.Job(module, "views", problem.call(**arrays)).time()  # the output, for the check
+        yield Runner(case.entry, native.Job(module, case.entry, problem.call(**arrays)).time, lambda: arrays)
+    else:
+        yield native_runner(module, case.entry, problem)
+
+
+def other_build(problem: Problem) -> Iterator[Runner]:
+    """heed as it was built in the folder that --against names, if it could do this then."""
+    module = os.path.join(os.environ["HEED_BENCH_AGAINST"], "heed_shim")
+    if hasattr(native.load(module), f"prepare_{problem.case.entry}") and problem.call().is_understood_by(module):
+        yield from heed(problem, module)
 
 
 def plain_eigen(module: str) -> Callable[[Problem], Iterator[Runner]]:
@@ -47,9 +67,9 @@ def onednn(problem: Problem) -> Iterator[Runner]:
         yield native_runner("onednn", "views", problem.additive() if case.causal or case.mask else problem)
 
 
-def python_peer(module: str) -> Callable[[Problem], Iterator[Runner]]:
+def python_peer(module: str, function: str = "runners") -> Callable[[Problem], Iterator[Runner]]:
     """Imported on first use, because that takes seconds."""
-    return lambda problem: importlib.import_module(f".{module}", __package__).runners(problem)
+    return lambda problem: getattr(importlib.import_module(f".{module}", __package__), function)(problem)
 
 
 def onnx_runtime(problem: Problem) -> Iterator[Runner]:
@@ -98,17 +118,21 @@ CONTENDERS = {
     "torch": Contender("PyTorch", python_peer("peer_torch")),
     "ort": Contender("ONNX Runtime", onnx_runtime),
     "onednn": Contender("oneDNN", onednn),
+    "openvino": Contender("OpenVINO", python_peer("peer_openvino")),
+    "bfloat16": Contender("OpenVINO, bfloat16", python_peer("peer_openvino", "bfloat16_runners")),
+    "other": Contender("other build", other_build),
     "peak": Contender("peak", peak),
     "read": Contender("read bandwidth", read),
 }
-LIBRARIES = ("torch", "ort", "onednn")
-PEERS = ("eigen", "native", *LIBRARIES)
+LIBRARIES = ("torch", "ort", "onednn", "openvino")
+PEERS = ("eigen", "native", *LIBRARIES)  # these compute in float
 LIMITS = ("peak", "read")
 
 
 def runners_of(name: str, problem: Problem) -> list[Runner]:
     runners = list(CONTENDERS[name].runners(problem))
-    if name in LIBRARIES and problem.case.n == 1 and problem.case.key_heads != problem.case.heads:
+    case = problem.case
+    if name in LIBRARIES and case.key_heads != case.heads and not (case.causal or case.mask or case.bias):
         for runner in CONTENDERS[name].runners(problem.folded()):
             runner.method += ", heads as queries"
             runners.append(runner)

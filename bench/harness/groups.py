@@ -1,10 +1,11 @@
 """The rows of the benchmark, in groups. Each group becomes one table."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from .cases import Case
+from .cases import Case, Sequences, packed
 from .contenders import LIBRARIES, PEERS
 
 
@@ -16,14 +17,19 @@ class Row:
 
 @dataclass(frozen=True)
 class Group:
-    table: Literal["rates", "times", "baseline", "memory", "sweep"]
+    table: Literal["rates", "times", "baseline", "caches", "fast", "against", "memory", "sweep"]
     rows: list[Row]
     contenders: tuple[str, ...] = ()  # beside heed
     environment: Mapping[str, str] = field(default_factory=dict)
+    brief: bool = False  # many rows, each with little time
 
 
 def rows(*cases: Case) -> list[Row]:
     return [Row(case) for case in cases]
+
+
+def fast_rows(cases: Iterable[Case]) -> list[Row]:
+    return [Row(replace(case, fast=True), case) for case in cases]
 
 
 SHORT = Case(12, 128, 128, 64)
@@ -39,6 +45,31 @@ CACHED = [replace(case, entry="cache") for case in DECODE[:2]]
 TRAINING = [replace(case, entry="training", layout="side by side") for case in (BERT, GPT2)]
 CAUSAL_16K = Case(1, 16384, 16384, 64, causal=True)
 WINDOW_16K = replace(CAUSAL_16K, window=256)
+
+FAST = [*(case for case in (*PREFILL, *ODD) if case.m >= 512 and not case.double), Case(4, 2048, 2048, 128)]
+MIXED = (
+    packed(1, 64, Sequences(160, 1, 4096), Sequences(1, 13, 4096)),
+    packed(1, 64, Sequences(100_000, 2, 2), Sequences(1, 2048, 2048)),
+)
+NARROW = ((1000, 1000), (8000, 300), (64, 50_000))
+ONE_HEAD = [
+    *(Case(1, n, 2**20, 64) for n in (13, 48, 144)),
+    *(Case(1, n, m, 64, entry="backward") for n, m in NARROW),
+    *(Case(4, n, m, 64, entry="backward", bias=True) for n, m in NARROW),
+    *(Case(heads, 1, 128, 64, entry="layer", layout="side by side") for heads in (12, 32)),
+]
+HOLED = [replace(case, mask="holes", mask_as_bias=as_bias) for case in (BERT, DECODE[3]) for as_bias in (False, True)]
+CORNERS = [
+    *(Row(replace(case, hidden=hidden), case) for case in HOLED for hidden in (math.nan, 1e30)),
+    *(Row(replace(case, visible_nan=True), case) for case in (BERT, DECODE[3])),
+    *(
+        Row(replace(TRAINING[0], padding_score=score), replace(TRAINING[0], padding_score=-1))
+        for score in (-1e16, -1e30)
+    ),
+    Row(replace(TRAINING[0], key_length=5e6), TRAINING[0]),
+    Row(Case(128, 1, 4096, 576, 1, v=512), Case(1, 128, 4096, 576, v=512)),
+]
+DRAFTS = [Case(32, n, m, 128, 8) for m in (4096, 32768) for n in (2, 4, 8, 16, 64)]
 
 LENGTHS = (
     1,
@@ -84,6 +115,7 @@ SWEEPS = {
     ("d", "n = m = 256"): {size: Case(1, 256, 256, size) for size in WIDTHS},
 }
 SMALLEST = Case(1, 1, 1, 1)
+SWEPT = list(dict.fromkeys([SMALLEST, *(case for sweep in SWEEPS.values() for case in sweep.values())]))
 
 # ONNX Runtime has no such switch: see native/hide_avx512.cpp.
 HELD_TO_AVX2 = {
@@ -97,13 +129,23 @@ HELD_TO_AVX2 = {
 
 GROUPS = {
     "prefill": Group("rates", rows(*PREFILL, *ODD), (*PEERS, "peak")),
-    "avx2": Group("rates", rows(*PREFILL), (*LIBRARIES, "peak"), HELD_TO_AVX2),
+    "avx2": Group("rates", rows(*PREFILL), ("torch", "ort", "onednn", "peak"), HELD_TO_AVX2),
+    "fast": Group("fast", fast_rows(FAST), (*LIBRARIES, "bfloat16")),
+    "fast_avx2": Group("fast", fast_rows(FAST), (), HELD_TO_AVX2),
     "decode": Group("rates", rows(*DECODE), (*PEERS, "read")),
+    "drafts": Group("rates", rows(*DRAFTS), (*LIBRARIES, "peak", "read")),
+    "steps": Group(
+        "baseline", [Row(replace(DRAFTS[0], n=n + 1), replace(DRAFTS[0], n=n)) for n in range(1, 64)], brief=True
+    ),
+    "packed": Group("baseline", [Row(case, replace(case, apart=True)) for case in MIXED]),
+    "corners": Group("baseline", CORNERS),
     "masks": Group(
         "rates", rows(replace(BERT, mask="random"), replace(BERT, mask="blocks"), replace(BERT, bias=True)), LIBRARIES
     ),
     "training": Group("rates", rows(*TRAINING), ("torch", "peak")),
-    "threads": Group("baseline", [Row(replace(case, threads=2), case) for case in (BERT, GPT2, LONG, DECODE[1])]),
+    "threads": Group(
+        "baseline", [Row(replace(case, threads=2), case) for case in (BERT, GPT2, LONG, DECODE[1], *ONE_HEAD)]
+    ),
     "cache": Group(
         "baseline",
         [Row(replace(case, storage=storage), case) for case in CACHED for storage in ("half", "bfloat16")],
@@ -128,9 +170,6 @@ GROUPS = {
         rows(Case(1, 65536, 65536, 64), Case(1, 16384, 16384, 64, entry="training", layout="side by side")),
         environment={"NUMPY_MADVISE_HUGEPAGE": "0"},  # or the kernel grows the resident set by merging pages
     ),
-    "sweep": Group(
-        "sweep",
-        rows(*dict.fromkeys([SMALLEST, *(case for sweep in SWEEPS.values() for case in sweep.values())])),
-        ("native",),
-    ),
+    "sweep": Group("sweep", rows(*SWEPT), ("native",), brief=True),
+    "fast_sweep": Group("fast", fast_rows(SWEPT), brief=True),
 }

@@ -3,7 +3,7 @@
 import ctypes
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,11 @@ import numpy as np
 from .cases import PEAKED_GAIN, Case, Problem, make_problem
 from .contenders import PEERS, runners_of
 from .groups import Row
+from .native import Array
 from .timing import Effort, Runner, take_turns
+
+# Limits on the relative RMS error.
+FAST_ERROR, BFLOAT16_ERROR, INT8_ERROR = 4e-4, 2e-2, 2e-2
 
 
 @dataclass
@@ -20,6 +24,8 @@ class Result:
     seconds: dict[str, float]  # by contender, and "baseline"
     methods: dict[str, str] = field(default_factory=dict)
     working_bytes: int = 0
+    errors: dict[str, float] = field(default_factory=dict)  # relative RMS, of those that round their operands
+    held_bytes: dict[str, int] = field(default_factory=dict)  # allocated while the contender was set up
 
 
 def keep_freed_memory() -> None:
@@ -37,36 +43,79 @@ def require_close(what: str, case: Case, actual: np.ndarray, expected: np.ndarra
         raise SystemExit(f"{case}: {what} differs by {difference:.2g}, and {tolerance:.2g} is allowed")
 
 
-def check(problem: Problem, runners: Mapping[str, Runner]) -> None:
-    """heed against a sample of rows computed in double, and every element of the others against heed."""
+def relative_rms(what: str, case: Case, actual: Array, expected: Array, limit: float) -> float:
+    error = float(np.linalg.norm(actual.ravel() - expected.ravel()) / np.linalg.norm(expected))
+    if not error < limit:
+        raise SystemExit(f"{case}: {what} has a relative RMS error of {error:.2g}, and {limit:.2g} is allowed")
+    return error
+
+
+def check(problem: Problem, runners: Mapping[str, Runner], exact: Runner | None = None) -> dict[str, float]:
+    """heed against a sample of rows computed in double, and every element of the others against heed.
+
+    `exact` is heed in full precision, for a row in fast precision. Returns the errors of those that round.
+    """
     case = problem.case
     ours = runners["heed"].results()
+    if case.visible_nan:
+        if not np.isnan(ours["output"]).all():
+            raise SystemExit(f"{case}: heed's result is not NaN")
+        return {}
     if not all(np.isfinite(array).all() for array in ours.values()):
         raise SystemExit(f"{case}: heed's result is not finite")
     if case.dropout:
-        return  # gradients.py checks dropout
+        return {}  # gradients.py checks dropout
     rows = np.unique(np.linspace(0, case.n - 1, 8).astype(int))
-    for head in {0, case.heads // 2, case.heads - 1}:
-        require_close("heed's output", case, ours["output"][0, head, rows], problem.reference(head, rows))
+    heads = sorted({0, case.heads // 2, case.heads - 1})
+    sample, right = ours["output"][0, heads][:, rows], np.array([problem.reference(head, rows) for head in heads])
+    limit = INT8_ERROR if case.storage == "int8" else FAST_ERROR if case.fast else None
+    if limit:
+        relative_rms("heed's output", case, sample, right, limit)
+    else:
+        require_close("heed's output", case, sample, right)
+
+    errors = {}
+    wanted = exact.results() if exact else ours
     for name, runner in runners.items():
+        rounding = BFLOAT16_ERROR if name == "bfloat16" else limit if name in ("heed", "other") else None
         for key, array in runner.results().items():
-            require_close(f"the {key} of {name} ({runner.method})", case, array, ours[key])
+            what = f"the {key} of {name} ({runner.method})"
+            if rounding:
+                errors[name] = relative_rms(what, case, array, wanted[key], rounding)
+            else:
+                require_close(what, case, array, wanted[key])
+    return errors
+
+
+def allocated_bytes() -> int:
+    mallinfo2 = ctypes.CDLL(None).mallinfo2
+    mallinfo2.restype = type("Totals", (ctypes.Structure,), {"_fields_": [("fields", ctypes.c_size_t * 10)]})
+    mapped, in_use = 4, 7
+    fields = mallinfo2().fields
+    return int(fields[mapped] + fields[in_use])
 
 
 def measure_time(row: Row, names: Sequence[str], effort: Effort) -> Result:
     problem = make_problem(row.case)
-    contenders = {name: runners for name in ("heed", *names) if (runners := runners_of(name, problem))}
+    tasks = {name: (name, problem) for name in ("heed", *names)}
     baseline = row.baseline and make_problem(row.baseline)
     if baseline:
-        contenders["baseline"] = runners_of("heed", baseline)
+        tasks["baseline"] = ("heed", baseline)
+    contenders, held = {}, {}
+    for name, task in tasks.items():
+        before = allocated_bytes()
+        if runners := runners_of(*task):
+            contenders[name], held[name] = runners, allocated_bytes() - before
     fastest = take_turns(contenders, PEERS, effort)
     if baseline:
         check(baseline, {"heed": fastest["baseline"]})
-    check(problem, {name: runner for name, runner in fastest.items() if name != "baseline"})
+    exact = fastest["baseline"] if row.case.fast and row.baseline == replace(row.case, fast=False) else None
     return Result(
         row,
         seconds={name: runner.best for name, runner in fastest.items()},
         methods={name: runner.method for name, runner in fastest.items() if len(contenders[name]) > 1},
+        errors=check(problem, {name: runner for name, runner in fastest.items() if name != "baseline"}, exact),
+        held_bytes=held,
     )
 
 

@@ -8,6 +8,7 @@ import weakref
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -45,6 +46,10 @@ class Call(ctypes.Structure):
         *((name, Tensor) for name in TENSORS),
         *((name, ctypes.c_double) for name in ("scale", "softcap", "dropout")),
         *((name, ctypes.c_int64) for name in ("causal", "at_end", "window_left", "window_right", "threads")),
+        # New fields go at the end, where an older build does not look.
+        ("key_starts", Tensor),
+        ("padding_score", ctypes.c_double),
+        *((name, ctypes.c_int64) for name in ("fast", "int8")),
     )
 
     def __init__(self, **fields: Any) -> None:
@@ -53,7 +58,13 @@ class Call(ctypes.Structure):
         for name, value in fields.items():
             getattr(type(self), name)  # a misspelt field must not pass silently
             if value is not None:
-                setattr(self, name, describe(value) if name in TENSORS else value)
+                setattr(self, name, describe(value) if isinstance(value, np.ndarray) else value)
+
+    def is_understood_by(self, module: str) -> bool:
+        """Whether every given field existed when the module was built."""
+        library = load(module)
+        size = library.bench_call_bytes() if hasattr(library, "bench_call_bytes") else Call.key_starts.offset
+        return all(getattr(Call, name).offset < size for name, value in self.given.items() if value is not None)
 
 
 def build_folder() -> Path:
@@ -62,6 +73,7 @@ def build_folder() -> Path:
 
 @functools.cache
 def load(module: str) -> ctypes.CDLL:
+    """A module of this build by its name, or of another by its absolute path."""
     library = ctypes.CDLL(build_folder() / f"{module}.so")
     library.bench_error.restype = ctypes.c_char_p
     library.bench_time.restype = ctypes.c_double

@@ -1,7 +1,7 @@
 """Results as Markdown."""
 
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from .contenders import CONTENDERS, PEERS
 from .groups import SMALLEST, Group
@@ -38,31 +38,92 @@ def lead(result: Result) -> float | None:
     return min(peers) / result.seconds["heed"] if peers else None
 
 
-def peer_columns(result: Result, cell: Callable[[str], str]) -> dict[str, str]:
-    ratio = lead(result)
+def peer_columns(result: Result, text: Callable[[str], str]) -> dict[str, str]:
     return {
         "heads × n × m × d": str(result.row.case),
-        **{CONTENDERS[name].title: cell(name) if name in result.seconds else ABSENT for name in (*PEERS, "heed")},
-        "× fastest peer": f"{ratio:.2f}" if ratio else ABSENT,
+        **{CONTENDERS[name].title: text(name) if name in result.seconds else ABSENT for name in (*PEERS, "heed")},
+        "× fastest peer": cell(lead(result)),
     }
 
 
-def rate_row(result: Result) -> dict[str, str]:
-    case, seconds = result.row.case, result.seconds
-    row = peer_columns(result, lambda name: f"{rate(result, name):.1f}")
+def limit_columns(result: Result) -> dict[str, str]:
+    seconds = result.seconds
+    row = {"of peak": ABSENT, "of read GB/s": ABSENT}
     if "peak" in seconds:
         row["of peak"] = f"{seconds['peak'] / seconds['heed']:.0%} of {rate(result, 'peak'):.0f}"
     if "read" in seconds:
-        gigabytes = 2 * case.key_heads * case.m * case.d * 4 / 1e9
+        gigabytes = result.row.case.stored_bytes / 1e9
         row["of read GB/s"] = f"{seconds['read'] / seconds['heed']:.0%} of {gigabytes / seconds['read']:.1f}"
     return row
 
 
+def rate_row(result: Result) -> dict[str, str]:
+    return peer_columns(result, lambda name: f"{rate(result, name):.1f}") | limit_columns(result)
+
+
+def speedup(result: Result, name: str) -> float | None:
+    return result.seconds[name] / result.seconds["heed"] if name in result.seconds else None
+
+
+def summary_of(what: str, ratios: Iterable[float | None]) -> str:
+    known = [ratio for ratio in ratios if ratio]
+    if not known:
+        return ""
+    mean = statistics.geometric_mean(known)
+    return f" Over {what}, heed's geometric mean is {mean:.2f} and its lowest ratio {min(known):.2f}."
+
+
+def cell(number: float | None, form: str = ".2f") -> str:
+    return ABSENT if number is None else format(number, form)
+
+
 def rates(results: Sequence[Result]) -> str:
-    ratios = [ratio for result in results if (ratio := lead(result))]
-    summary = " Over its fastest peer, heed's geometric mean is {:.2f} and its lowest ratio {:.2f}."
-    return f"{markdown([rate_row(result) for result in results])}\n\nRates are in GFLOP/s." + (
-        summary.format(statistics.geometric_mean(ratios), min(ratios)) if ratios else ""
+    summary = summary_of("its fastest peer", map(lead, results))
+    return f"{markdown([rate_row(result) for result in results])}\n\nRates are in GFLOP/s.{summary}"
+
+
+def fast_row(result: Result) -> dict[str, str]:
+    return {
+        "heads × n × m × d": str(result.row.baseline),
+        "GFLOP/s": f"{rate(result, 'heed'):.1f}",
+        "× `kFull`": cell(speedup(result, "baseline")),
+        "× fastest float peer": cell(lead(result)),
+        "× bfloat16": cell(speedup(result, "bfloat16")),
+        "error": cell(result.errors.get("heed"), ".1e"),
+        "bfloat16's error": cell(result.errors.get("bfloat16"), ".1e"),
+    }
+
+
+def slowest(results: Sequence[Result], name: str) -> Sequence[Result]:
+    """All of a short list, or the rows of a long one where heed does worst against `name`."""
+    return results if len(results) <= 64 else sorted(results, key=lambda result: speedup(result, name) or 1)[:8]
+
+
+def fast(results: Sequence[Result]) -> str:
+    return (
+        f"{markdown([fast_row(result) for result in slowest(results, 'baseline')])}\n\nOf {len(results)} shapes:"
+        + summary_of("`kFull`", (speedup(result, "baseline") for result in results))
+        + summary_of("the fastest float peer", map(lead, results))
+        + summary_of("bfloat16", (speedup(result, "bfloat16") for result in results))
+    )
+
+
+def against_row(result: Result) -> dict[str, str]:
+    other = result.seconds.get("other")
+    return {
+        "heads × n × m × d": str(result.row.case),
+        "time": duration(result.seconds["heed"]),
+        "other build": duration(other) if other else ABSENT,
+        "time ratio": cell(other and result.seconds["heed"] / other, ".3f"),
+    }
+
+
+def against(results: Sequence[Result]) -> str:
+    ratios = [speedup(result, "other") for result in results]
+    slower = sum(1 / ratio > 1.03 for ratio in ratios if ratio)
+    return (
+        f"{markdown([against_row(result) for result in slowest(results, 'other')])}\n\n"
+        f"{slower} of {len(results)} rows are over 3% slower.{summary_of('the other build', ratios)}"
     )
 
 
@@ -79,6 +140,15 @@ def baseline_row(result: Result) -> dict[str, str]:
         "its time": duration(baseline),
         "time ratio": f"{ours / baseline:.3f}",
         "speed ratio": f"{baseline / ours:.2f}",
+    } | limit_columns(result)
+
+
+def cache_row(result: Result) -> dict[str, str]:
+    row = baseline_row(result)
+    del row["time ratio"]
+    return row | {
+        title: f"{result.held_bytes[name] / 1e6:.0f}" if case and case.entry != "views" else ABSENT
+        for title, name, case in (("MB", "heed", result.row.case), ("its MB", "baseline", result.row.baseline))
     }
 
 
@@ -104,11 +174,9 @@ def sweep(results: Sequence[Result]) -> str:
 
 
 def table(group: Group, results: Sequence[Result]) -> str:
-    if group.table == "rates":
-        return rates(results)
-    if group.table == "sweep":
-        return sweep(results)
-    row_of = {"times": time_row, "baseline": baseline_row, "memory": memory_row}[group.table]
+    if whole := {"rates": rates, "sweep": sweep, "fast": fast, "against": against}.get(group.table):
+        return whole(results)
+    row_of = {"times": time_row, "baseline": baseline_row, "caches": cache_row, "memory": memory_row}[group.table]
     return markdown([row_of(result) for result in results])
 
 

@@ -38,6 +38,10 @@ struct Call {
   std::int64_t at_end;
   std::int64_t window_left, window_right;  // negative: unbounded
   std::int64_t threads;
+  Tensor key_starts;
+  double padding_score;  // unless 0, a score function gives it to the last quarter of the queries
+  std::int64_t fast;
+  std::int64_t int8;  // a cache stores the float keys and values so
 };
 
 }  // namespace bench

@@ -1,6 +1,7 @@
 // heed behind a C interface, built as a user builds it: with no compiler flags.
 #include <cmath>
 #include <heed/attention.hpp>
+#include <heed/multi_head_attention.hpp>
 #include <heed/vectors.hpp>
 #include <memory>
 #include <string>
@@ -44,6 +45,7 @@ struct Settings {
     options.key_lengths = list<heed::Index>(call.key_lengths);
     options.query_lengths = list<heed::Index>(call.query_lengths);
     options.query_starts = list<heed::Index>(call.query_starts);
+    options.key_starts = list<heed::Index>(call.key_starts);
     options.alibi_slopes = list<double>(call.alibi_slopes);
     options.sinks = list<double>(call.sinks);
     if (!std::isnan(call.scale)) options.scale = call.scale;
@@ -53,6 +55,15 @@ struct Settings {
     if (call.mask) options.mask = view<bool>(call.mask);
     if (call.bias && call.bias.element == Element::kFloat) options.bias = view<float>(call.bias);
     if (call.bias && call.bias.element == Element::kDouble) options.bias = view<double>(call.bias);
+    if (call.fast != 0) throw std::invalid_argument("this heed has no Options::precision");
+    if (call.padding_score != 0) {
+      const heed::Index padded = call.queries.tokens() * 3 / 4;
+      options.score_function = {
+          [padded, value = call.padding_score](auto score, heed::Index, heed::Index, heed::Index query, heed::Index) {
+            return query < padded ? score : static_cast<decltype(score)>(value);
+          },
+          [padded](auto, heed::Index, heed::Index, heed::Index query, heed::Index) { return query < padded ? 1 : 0; }};
+    }
     if (call.threads > 1) {
       pool = std::make_shared<heed::ThreadPool>(call.threads);
       options.executor = pool.get();
@@ -60,10 +71,10 @@ struct Settings {
   }
 };
 
-template <typename Scalar>
+template <typename Scalar, typename Stored = Scalar>
 Job* forward_job(const Call& call) {
-  return new Job{[output = view<Scalar>(call.output), q = view<Scalar>(call.queries), k = view<Scalar>(call.keys),
-                  v = view<Scalar>(call.values),
+  return new Job{[output = view<Scalar>(call.output), q = view<Scalar>(call.queries), k = view<Stored>(call.keys),
+                  v = view<Stored>(call.values),
                   settings = Settings(call)] { heed::attention_into(output, q, k, v, settings.options); }};
 }
 
@@ -98,7 +109,10 @@ Job* cache_job(const Call& call) {
 }  // namespace
 
 BENCH_EXPORT Job* prepare_views(const Call* call) {
-  return call->queries.element == Element::kDouble ? forward_job<double>(*call) : forward_job<float>(*call);
+  return guarded([&] {
+    if (call->keys.element == Element::kHalf) return forward_job<float, Eigen::half>(*call);
+    return call->queries.element == Element::kDouble ? forward_job<double>(*call) : forward_job<float>(*call);
+  });
 }
 
 BENCH_EXPORT Job* prepare_backward(const Call* call) {
@@ -136,6 +150,24 @@ BENCH_EXPORT Job* prepare_training(const Call* call) {
                    matrix(call.key_gradient) = results->gradients.keys;
                    matrix(call.value_gradient) = results->gradients.values;
                  }};
+}
+
+// The queries, as tokens, through a layer that attends to a cache of the call's keys and values. The layer multiplies
+// by identity matrices, which costs what any weights do, and leaves a result that can be checked.
+BENCH_EXPORT Job* prepare_layer(const Call* call) {
+  heed::LayerShape shape;
+  shape.heads = call->queries.heads();
+  shape.kv_heads = call->keys.heads();
+  shape.width = shape.heads * call->queries.features();
+  auto layer = std::make_shared<heed::MultiHeadAttention<float>>(shape);
+  for (auto* projection : layer->parameters().all()) projection->weight.setIdentity();
+  auto cache = std::make_shared<heed::KvCache<float>>(cache_shape(*call));
+  cache->append(view<float>(call->keys), view<float>(call->values));
+  return new Job{[=, tokens = matrix(call->queries), call = *call, settings = Settings(*call)] {
+    layer->append(*cache, tokens, tokens, settings.options.executor);
+    cache->truncate(call.keys.tokens());
+    matrix(call.output) = layer->attend(*cache, tokens, settings.options);
+  }};
 }
 
 // Float queries against a cache that holds the call's keys and values.

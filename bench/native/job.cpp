@@ -4,6 +4,8 @@
 #include <string>
 #include <utility>
 
+#include "call.hpp"
+
 namespace bench {
 namespace {
 
@@ -31,6 +33,8 @@ BENCH_EXPORT double bench_time(const Job* job, std::int64_t repeats) {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   });
 }
+
+BENCH_EXPORT int bench_call_bytes() { return sizeof(Call); }
 
 BENCH_EXPORT void bench_publish(const Job* job) { job->publish(); }
 
