@@ -15,7 +15,10 @@ function(heed_library_sources target eigen_name)
     # Tuning for Skylake, GCC 12.2 turns a branch with several assignments into conditional moves on stale flags.
     target_compile_options(${target} PRIVATE --param=max-rtl-if-conversion-insns=1)
   endif()
-  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF HEED_USES_INTERNALS ON)
+  if(BUILD_SHARED_LIBS)
+    set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden)
+  endif()
   heed_warnings(${target})
 endfunction()
 

@@ -18,7 +18,7 @@ function(heed_add_test name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE heed_test_main heed_test_support)
   target_compile_options(${name} PRIVATE -O0)  # the library does the work, and optimising Eigen takes minutes
-  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests HEED_USES_INTERNALS ON)
   heed_warnings(${name})
   foreach(isa IN LISTS HEED_INSTRUCTION_SETS)
     add_test(NAME ${name}.${isa} COMMAND ${name})

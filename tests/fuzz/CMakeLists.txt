@@ -15,6 +15,7 @@ function(heed_fuzzer name)
   endif()
   target_include_directories(fuzz_${name} PRIVATE ${PROJECT_SOURCE_DIR}/examples)
   target_link_libraries(fuzz_${name} PRIVATE heed_test_support ${arg_LIBRARIES})
+  set_target_properties(fuzz_${name} PROPERTIES HEED_USES_INTERNALS ON)
   heed_warnings(fuzz_${name})
 endfunction()
 
