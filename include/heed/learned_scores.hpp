@@ -3,11 +3,11 @@
 #pragma once
 
 #include <Eigen/Core>
-#include <stdexcept>
 #include <string>
 #include <utility>
 
 #include "heed/backward.hpp"
+#include "heed/detail/errors.hpp"
 #include "heed/detail/layer_operations.hpp"
 #include "heed/forward.hpp"
 
@@ -62,7 +62,7 @@ class ScoredKeys {
                 (score_.query_weight.rows() == score_.key_weight.rows() && score_.v.size() == score_.key_weight.rows()),
             "the score's query_weight is " + shape(score_.query_weight) + ", key_weight is " +
                 shape(score_.key_weight) + " and v is " + shape(score_.v) + ", but they need equal rows");
-    projected_ = is(Kind::dot) ? std::move(keys_) : product(keys_, score_.key_weight.transpose());
+    projected_ = is(Kind::dot) ? std::move(keys_) : project(keys_, score_.key_weight);
     d_projected_.setZero(projected_.rows(), projected_.cols());
     d_values_.setZero(values_.rows(), values_.cols());
     d_query_weight_.setZero(score_.query_weight.rows(), score_.query_weight.cols());
@@ -98,25 +98,29 @@ class ScoredKeys {
     if (is(Kind::additive)) to.bias = view(d_scores);
     attention_backward_into(to, view(dOut), call.q, call.k, view(values_), call.options);
 
-    d_values_ += d_values;
+    add(d_values_, d_values);
     if (!is(Kind::additive)) {
-      d_projected_ += d_k;
+      add(d_projected_, d_k);
       return d_q;
     }
     d_q.setZero(Q.rows(), score_.v.size());
     detail::additive_scores_backward(tensor(d_q), tensor(d_projected_), tensor(d_v_), tensor(d_scores),
                                      tensor(call.projected), tensor(projected_), detail::tensor_of(score_.v),
                                      options.executor);
-    d_query_weight_ += weight_gradient(d_q, Q);
-    return product(d_q, score_.query_weight);
+    Matrix d_weight;
+    Matrix d_queries = project_backward(d_q, Q, score_.query_weight, d_weight, options.executor);
+    add(d_query_weight_, d_weight);
+    return d_queries;
   }
 
   // Summed over every call of backward() so far. The keys' projection is differentiated here, once.
   Gradients gradients() const {
     if (is(Kind::dot)) return {d_projected_, d_values_, LearnedScore<T>::dot()};
-    return {product(d_projected_, score_.key_weight),
-            d_values_,
-            {score_.kind, d_query_weight_, weight_gradient(d_projected_, keys_), d_v_.colwise().sum().transpose()}};
+    Gradients result{{}, d_values_, {score_.kind, d_query_weight_, {}, {}}};
+    result.keys = project_backward(d_projected_, keys_, score_.key_weight, result.score.key_weight);
+    result.score.v.resize(d_v_.cols());
+    detail::sum_rows(detail::tensor_of(result.score.v.transpose()), detail::tensor_of(d_v_));
+    return result;
   }
 
  private:
@@ -132,7 +136,7 @@ class ScoredKeys {
       k = self.view(self.projected_);
       if (!self.is(Kind::additive)) return;
 
-      projected = product(Q, self.score_.query_weight.transpose());
+      projected = project(Q, self.score_.query_weight, options.executor);
       scores.resize(Q.rows(), k.shape()[2]);
       detail::additive_scores(self.tensor(scores), self.tensor(projected), self.tensor(self.projected_),
                               detail::tensor_of(self.score_.v), options.executor);
@@ -158,19 +162,25 @@ class ScoredKeys {
     }
   }
 
-  // dYᵀ·X. A row of X with no gradient is left out, since a hidden key or an idle query may hold NaN.
-  static Matrix weight_gradient(const Matrix& dY, Matrix X) {
-    for (Index i = 0; i < X.rows(); ++i) {
-      if ((dY.row(i).array() == 0).all()) X.row(i).setZero();
-    }
-    return product(dY.transpose(), X);
+  // X·Wᵀ
+  static Matrix project(const Matrix& X, const Matrix& W, const Executor& executor = {}) {
+    Matrix Y(X.rows(), W.rows());
+    detail::linear_forward(detail::tensor_of(Y), detail::tensor_of(X), detail::tensor_of(W), {}, executor);
+    return Y;
   }
 
-  template <class Left, class Right>
-  static Matrix product(const Left& left, const Right& right) {
-    Matrix result(left.rows(), right.cols());
-    detail::multiply(detail::tensor_of(result), detail::tensor_of(left), detail::tensor_of(right));
-    return result;
+  // Returns the gradient of X, and sets that of W.
+  static Matrix project_backward(const Matrix& dY, const Matrix& X, const Matrix& W, Matrix& dW,
+                                 const Executor& executor = {}) {
+    using detail::tensor_of;
+    Matrix dX(X.rows(), X.cols());
+    dW.resize(W.rows(), W.cols());
+    detail::linear_backward(tensor_of(dX), tensor_of(dW), {}, tensor_of(dY), tensor_of(X), tensor_of(W), executor);
+    return dX;
+  }
+
+  static void add(Matrix& total, const Matrix& part) {
+    detail::add_to(detail::tensor_of(total), detail::tensor_of(part));
   }
 
   View<T> view(Matrix& rows) const { return {rows.data(), {batch_, 1, rows.rows() / batch_, rows.cols()}}; }
@@ -183,7 +193,7 @@ class ScoredKeys {
     return std::to_string(dense.rows()) + " × " + std::to_string(dense.cols());
   }
   static void require(bool condition, const std::string& message) {
-    if (!condition) throw std::invalid_argument("heed: " + message);
+    if (!condition) detail::refuse_because(message);
   }
 
   LearnedScore<T> score_;

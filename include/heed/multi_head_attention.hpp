@@ -197,10 +197,9 @@ class MultiHeadAttention {
     using detail::tensor_of;
     const auto& x = detail::stored(input);
     const Projection& projection = checked_for(role, tensor_of(x));
-    const bool has_bias = projection.bias.size() != 0;
     Matrix y(x.rows(), projection.weight.rows());
-    if (has_bias) y.rowwise() = projection.bias;
-    detail::multiply(tensor_of(y), tensor_of(x), tensor_of(projection.weight.transpose()), has_bias, executor);
+    detail::linear_forward(tensor_of(y), tensor_of(x), tensor_of(projection.weight), tensor_of(projection.bias),
+                           executor);
     return y;
   }
 
@@ -212,21 +211,11 @@ class MultiHeadAttention {
     const Index outputs = projection.weight.rows();
     detail::check_matrix_shape(role == kOutput ? "dOut" : "the saved projection", tensor_of(d_y), x.rows(), outputs);
 
-    // A token with no gradient (padding, a hidden key) must add nothing to dW, but it may hold NaN, and 0·NaN is NaN.
-    Matrix cleaned;
-    for (Index i = 0; i < x.rows(); ++i) {
-      if (!(d_y.row(i).array() == 0).all()) continue;
-      if (cleaned.size() == 0) cleaned = x;
-      cleaned.row(i).setZero();
-    }
     gradient.weight.resize(outputs, x.cols());
-    detail::multiply(tensor_of(gradient.weight), tensor_of(d_y.transpose()),
-                     tensor_of(cleaned.size() == 0 ? x : cleaned), false, executor);
-    gradient.bias.setZero(projection.bias.size());
-    if (projection.bias.size() != 0 && x.rows() != 0) gradient.bias = d_y.colwise().sum();
-
+    gradient.bias.resize(projection.bias.size());
     Matrix d_x(x.rows(), x.cols());
-    detail::multiply(tensor_of(d_x), tensor_of(d_y), tensor_of(projection.weight), false, executor);
+    detail::linear_backward(tensor_of(d_x), tensor_of(gradient.weight), tensor_of(gradient.bias), tensor_of(d_y),
+                            tensor_of(x), tensor_of(projection.weight), executor);
     return d_x;
   }
 

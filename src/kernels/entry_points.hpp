@@ -13,7 +13,5 @@ template <class T>
 Kernel decode_kernel();
 template <class T>
 Kernel backward_kernel();
-template <class T>
-const void* operations_table();
 
 }  // namespace heed::detail::HEED_ISA

@@ -23,7 +23,6 @@ void copy(const Matrix& from, const Matrix& to) {
 template <class T>
 Kernels table() {
   Kernels kernels{};
-  kernels.operations = operations_table<T>();
   kernels.lanes = kLanes<T>;
   kernels.block_queries = kBlockQueries<T>;
   kernels.formula = formula_kernel<T>();

@@ -29,7 +29,6 @@ struct Kernels {
   Index block_queries;  // queries in a score tile
   Kernel formula, tiles, decode, backward;
   void (*copy)(const Matrix& from, const Matrix& to);  // converts between the storage types too
-  const void* operations;                              // an Operations<T>, for the layers
 };
 
 // Those of the instruction set in use: in double for Type::float64, and otherwise in float.

@@ -1,6 +1,14 @@
 target_sources(heed PRIVATE
+  activate.cpp
   adam.cpp
   layer_operations.cpp
   layer_shape.cpp
+  linear.cpp
+  multiply.cpp
+  norm.cpp
+  packed_linear.cpp
+  packed_matrix.cpp
+  rotate.cpp
+  row_blocks.cpp
+  trainable_linear.cpp
 )
-target_sources(heed PRIVATE activate.cpp norm.cpp rotate.cpp row_blocks.cpp)

@@ -4,7 +4,7 @@
 
 #include "base/errors.hpp"
 #include "base/parallel_for.hpp"
-#include "kernels/operations.hpp"
+#include "nn/multiply.hpp"
 
 namespace heed::detail {
 namespace {
@@ -19,8 +19,8 @@ constexpr Index kTaskParameters = 16384;
 
 double norm(const float* x, Index size) {
   float square = 0;
-  const Matrices<const float> row{x, 1, size, size};
-  operations<float>().multiply({&square, 1, 1, 1}, row, row.transposed(), false);
+  const MatrixOf<const float> row{x, 1, size, size};
+  multiply(row_major(&square, 1, 1, 1), row, row.transposed());
   return std::sqrt(square);
 }
 

@@ -3,13 +3,12 @@
 
 #include <vector>
 
-#include "heed/detail/export.hpp"
 #include "heed/executor.hpp"
 
 namespace heed::detail {
 
 // The share of the peak rate at a step in [0, steps): a straight rise over the first 5%, then half a cosine down to 0.
-HEED_API double one_cycle(Index step, Index steps);
+double one_cycle(Index step, Index steps);
 
 struct AdamStep {
   Index number;  // from 0
@@ -21,7 +20,7 @@ struct AdamStep {
 struct Adam {
   // There are as many values and gradients as means. Throws std::runtime_error, and changes nothing, if the gradient is
   // not finite.
-  HEED_API void update(float* values, const float* gradients, const AdamStep& step, const Executor& executor);
+  void update(float* values, const float* gradients, const AdamStep& step, const Executor& executor);
 
   std::vector<float> mean;    // running means of each gradient
   std::vector<float> square;  // and of its square

@@ -16,17 +16,6 @@ Index checked_norm_width(const Tensor& x, const NormOptions& options) {
   return head_width_of(x, options.heads);
 }
 
-// A row or column vector as a row. An empty one is not given.
-Matrix feature_row(const char* name, const Tensor& vector, Index width) {
-  check_usable(name, vector);
-  if (element_count(vector) == 0) return {};
-  const Matrix row = vector.shape[2] == 1 ? matrix_of(vector) : matrix_of(vector).transposed();
-  if (row.rows != 1 || row.cols != width) {
-    refuse(name, " is ", shape_text(vector), ", but must be a vector of ", width, " numbers, or empty");
-  }
-  return row;
-}
-
 // The row in place, or in `copy`.
 template <class T>
 const T* contiguous(const Matrix& row, std::vector<T>& copy) {

@@ -30,6 +30,16 @@ void check_row_operands(std::initializer_list<Named> outputs, std::initializer_l
   }
 }
 
+Matrix feature_row(const char* name, const Tensor& vector, Index width) {
+  check_usable(name, vector);
+  if (element_count(vector) == 0) return {};
+  const Matrix row = vector.shape[2] == 1 ? matrix_of(vector) : matrix_of(vector).transposed();
+  if (row.rows != 1 || row.cols != width) {
+    refuse(name, " is ", shape_text(vector), ", but must be a vector of ", width, " numbers, or empty");
+  }
+  return row;
+}
+
 Index head_width_of(const Tensor& x, Index heads) {
   if (heads < 1) refuse("heads is ", heads, ", but must be at least 1");
   return split_heads("X", x, heads).shape[3];

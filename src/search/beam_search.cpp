@@ -6,7 +6,7 @@
 #include <tuple>
 
 #include "base/errors.hpp"
-#include "kernels/operations.hpp"
+#include "kernels/elementwise/parts.hpp"
 
 namespace heed::detail {
 namespace {
@@ -93,8 +93,7 @@ std::vector<std::vector<SearchPath>> beam_search(SearchedModel& model, Index sea
     const MatrixOf<const float> logits = model.next_logits(open);
     probabilities.resize(logits.cols);  // one row, written over and over
     log_sums.resize(logits.rows);
-    operations<float>().softmax({probabilities.data(), logits.rows, logits.cols, 0},
-                                {logits.data, logits.rows, logits.cols, logits.row_step}, 1, nullptr, log_sums.data());
+    part_kernels<float>().softmax({probabilities.data(), logits.rows, logits.cols, 0}, logits, 1, log_sums.data());
     for (Index search = open.begin; search < open.end; ++search) {
       if (!beams[search].is_open()) continue;
       const Range rows = Range{0, logits.rows}.piece(search - open.begin, options.beam);

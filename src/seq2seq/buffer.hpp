@@ -7,14 +7,14 @@
 #include <vector>
 
 #include "base/parallel_for.hpp"
-#include "kernels/operations.hpp"
+#include "kernels/elementwise/parts.hpp"
 #include "seq2seq/library.hpp"
 
 namespace heed::seq2seq::detail {
 
 // A row-major matrix that owns its numbers, and allocates only to grow.
 template <class T>
-class Buffer : public Matrices<T> {
+class Buffer : public MatrixOf<T> {
  public:
   Buffer() = default;
   Buffer(const Buffer&) = delete;
@@ -27,7 +27,7 @@ class Buffer : public Matrices<T> {
   void resize(Index new_rows, Index new_columns) {
     constexpr Index kLine = 64 / sizeof(T);
     this->rows = new_rows;
-    this->columns = new_columns;
+    this->cols = new_columns;
     this->row_step = ((new_columns + kLine - 1) / kLine | 1) * kLine;
     storage_.resize(std::max(storage_.size(), static_cast<std::size_t>(new_rows * this->row_step + kLine)));
     void* first = storage_.data();
@@ -44,30 +44,39 @@ class Buffer : public Matrices<T> {
   std::vector<T> storage_;
 };
 
-// Calls f(out(i, j), in(i, j)) for every element of two single, row-major matrices.
+template <class T>
+MatrixOf<T> middle_rows(const MatrixOf<T>& all, Index first, Index count) {
+  return all.row_block({first, first + count});
+}
+
+template <class T>
+MatrixOf<T> middle_columns(const MatrixOf<T>& all, Index first, Index count) {
+  return all.col_block({first, first + count});
+}
+
+template <class T>
+MatrixOf<T> row_of(const MatrixOf<T>& all, Index row) {
+  return middle_rows(all, row, 1);
+}
+
+// Calls f(out(i, j), in(i, j)) for every element of two row-major matrices.
 template <class T, class U, class Function>
-void for_each(const Matrices<T>& out, const Matrices<U>& in, const Function& f) {
+void for_each(const MatrixOf<T>& out, const MatrixOf<U>& in, const Function& f) {
   for (Index i = 0; i < out.rows; ++i) {
     T* const to = out.row(i);
     U* const from = in.row(i);
-    for (Index j = 0; j < out.columns; ++j) f(to[j], from[j]);
+    for (Index j = 0; j < out.cols; ++j) f(to[j], from[j]);
   }
 }
 
 template <class T, class U>
-void copy(const Matrices<T>& out, const Matrices<U>& in) {
-  for (Index i = 0; i < out.rows; ++i) std::copy_n(in.row(i), out.columns, out.row(i));
+void copy(const MatrixOf<T>& out, const MatrixOf<U>& in) {
+  for (Index i = 0; i < out.rows; ++i) std::copy_n(in.row(i), out.cols, out.row(i));
 }
 
 template <class T, class U>
-void add(const Matrices<T>& out, const Matrices<U>& in) {
+void add(const MatrixOf<T>& out, const MatrixOf<U>& in) {
   for_each(out, in, [](T& to, T from) { to += from; });
-}
-
-template <class T, class U>
-void sum_rows(const Matrices<T>& out, const Matrices<U>& in) {
-  const T one = 1;
-  operations<T>().multiply(out, {&one, 1, in.rows, 0, 0}, in, false);
 }
 
 // Calls f(first, size) for parts of [0, count), one for each thread. No sum is ever split, so the parts change no bit.

@@ -11,10 +11,10 @@ class Decoder {
   Decoder(const Network<T>& network, Executor executor)
       : network_(network), sizes_(network.architecture), executor_(executor), context_(network, executor) {}
 
-  const Matrices<T>& initial() const { return initial_; }    // s₀, a row for each source
-  const Matrices<T>& previous() const { return previous_; }  // sₜ₋₁, which the caller sets
-  Matrices<T> state() const { return state_of(features_); }  // sₜ
-  const Matrices<T>& weights() const { return context_.weights(); }
+  const MatrixOf<T>& initial() const { return initial_; }    // s₀, a row for each source
+  const MatrixOf<T>& previous() const { return previous_; }  // sₜ₋₁, which the caller sets
+  MatrixOf<T> state() const { return state_of(features_); }  // sₜ
+  const MatrixOf<T>& weights() const { return context_.weights(); }
 
   void start(const Encoding<T>& encoding, const Ids& lengths, Index rows) {
     encoding_ = &encoding;
@@ -25,7 +25,7 @@ class Decoder {
     from_state_.resize(rows, 3 * sizes_.decoder);
     initial_.resize(encoding.final.rows, sizes_.decoder);
     network_.bridge.forward(initial_, encoding.final);
-    operations<T>().tanh(initial_);
+    part_kernels<T>().tanh(initial_);
   }
 
   // Sets yₜ₋₁ in every row.
@@ -39,46 +39,46 @@ class Decoder {
     context_.forward(step, previous_, context_of(features_));
     network_.decoder.input.forward(step.rows(from_input_), step.rows(input_of(features_)));
     network_.decoder.state.forward(step.rows(from_state_), step.rows(previous_));
-    operations<T>().gru(gru_step(step), step.rows(state()));
+    part_kernels<T>().gru(gru_step(step), step.rows(state()));
   }
 
   // The logits of yₜ = g(yₜ₋₁, sₜ, Cₜ), for as many rows as `logits` has.
-  void emit(const Matrices<T>& logits, Index first_row, const Dropout& dropout) const {
+  void emit(const MatrixOf<T>& logits, Index first_row, const Dropout& dropout) const {
     dropout.apply(state(), Dropout::kDecoderState);
-    network_.output.forward(logits, features_.middle_rows(first_row, logits.rows), executor_);
+    network_.output.forward(logits, middle_rows(features_, first_row, logits.rows), executor_);
   }
 
-  // The backward pass is emit_backward, advance_backward from the last step to the first, then learn.
-  void emit_backward(const Matrices<T>& d_logits, const Dropout& dropout) {
-    d_features_.resize(features_.rows, features_.columns);
-    network_.output.learn(d_logits, features_, executor_);
+  // The backward pass is emit_backward, advance_backward from the last step to the first, then finish_backward.
+  void emit_backward(const MatrixOf<T>& d_logits, const Dropout& dropout) {
+    d_features_.resize(features_.rows, features_.cols);
+    network_.output.set_gradients(d_logits, features_, executor_);
     network_.output.backward(d_features_, d_logits, false, executor_);
     dropout.apply(state_of(d_features_), Dropout::kDecoderState);
 
-    d_state_.set_zero(initial_.rows, initial_.columns);
+    d_state_.set_zero(initial_.rows, initial_.cols);
     d_encoding_.states.set_zero(encoding_->states.rows, network_.context_size);
     d_encoding_.final.set_zero(encoding_->final.rows, network_.context_size);
     context_.start_backward();
   }
 
   void advance_backward(const Step& step) const {
-    const Matrices<T> d_state = d_state_.middle_rows(step.first_source, step.sources);
-    operations<T>().gru_backward(gru_step(step), d_state, step.rows(state_of(d_features_)));
+    const MatrixOf<T> d_state = d_state_.row_block(step.sources);
+    part_kernels<T>().gru_backward(gru_step(step), d_state, step.rows(state_of(d_features_)));
     network_.decoder.state.backward(d_state, step.rows(from_state_), true);
     network_.decoder.input.backward(step.rows(input_of(d_features_)), step.rows(from_input_), true);
-    context_.backward(step, previous_, context_of(d_features_), d_state, d_encoding_);
+    context_.backward(step, previous_, context_of(d_features_), d_state_, d_encoding_);
   }
 
   // Sets the gradients of the decoder's parameters, and returns that of the encoding.
-  Encoding<T>& learn(const Ids& tokens, const Dropout& dropout) {
-    network_.decoder.state.learn(from_state_, previous_, executor_);
-    network_.decoder.input.learn(from_input_, input_of(features_), executor_);
-    context_.learn(previous_, d_encoding_);
+  Encoding<T>& finish_backward(const Ids& tokens, const Dropout& dropout) {
+    network_.decoder.state.set_gradients(from_state_, previous_, executor_);
+    network_.decoder.input.set_gradients(from_input_, input_of(features_), executor_);
+    context_.finish_backward(previous_, d_encoding_);
     dropout.apply(embedding_of(d_features_), Dropout::kTargetEmbedding);
-    network_.target_embedding.learn(embedding_of(d_features_), tokens);
+    network_.target_embedding.set_gradients(embedding_of(d_features_), tokens);
 
     for_each(d_state_, initial_, [](T& d, T s) { d *= 1 - s * s; });
-    network_.bridge.learn(d_state_, encoding_->final, executor_);
+    network_.bridge.set_gradients(d_state_, encoding_->final, executor_);
     network_.bridge.backward(d_encoding_.final, d_state_, true);
     return d_encoding_;
   }
@@ -89,13 +89,13 @@ class Decoder {
   }
 
   // Features are [embedding; C; s]. f reads the first two, and g all three.
-  Matrices<T> embedding_of(const Matrices<T>& x) const { return x.middle_columns(0, sizes_.embedding); }
-  Matrices<T> context_of(const Matrices<T>& x) const {
-    return x.middle_columns(sizes_.embedding, network_.context_size);
+  MatrixOf<T> embedding_of(const MatrixOf<T>& x) const { return middle_columns(x, 0, sizes_.embedding); }
+  MatrixOf<T> context_of(const MatrixOf<T>& x) const {
+    return middle_columns(x, sizes_.embedding, network_.context_size);
   }
-  Matrices<T> input_of(const Matrices<T>& x) const { return x.middle_columns(0, x.columns - sizes_.decoder); }
-  Matrices<T> state_of(const Matrices<T>& x) const {
-    return x.middle_columns(x.columns - sizes_.decoder, sizes_.decoder);
+  MatrixOf<T> input_of(const MatrixOf<T>& x) const { return middle_columns(x, 0, x.cols - sizes_.decoder); }
+  MatrixOf<T> state_of(const MatrixOf<T>& x) const {
+    return middle_columns(x, x.cols - sizes_.decoder, sizes_.decoder);
   }
 
   const Network<T>& network_;

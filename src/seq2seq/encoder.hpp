@@ -44,7 +44,7 @@ class Encoder {
 
       Buffer<T>& output = l + 1 < std::ssize(layers_) ? layers_[l + 1].input : encoding_.states;
       output.resize(rows(), 2 * size_);
-      copy(output, layer.states.middle_rows(batch_, rows()));
+      copy(output, middle_rows(layer.states, batch_, rows()));
       dropout.apply(output, Dropout::kEncoderStates + l);
     }
 
@@ -62,18 +62,18 @@ class Encoder {
       for_each_sweep([&](const Sweep& sweep) { run_backward(network_.encoder[l][sweep.direction], layer, sweep, d); });
 
       d.final.set_zero(batch_, 2 * size_);  // only the top layer's is read
-      d.states.resize(layer.input.rows, layer.input.columns);
+      d.states.resize(layer.input.rows, layer.input.cols);
       for (const Index direction : {0, 1}) {
         const Gru<T>& gru = network_.encoder[l][direction];
-        const Matrices<T> previous = half(layer.states, direction).middle_rows(2 * direction * batch_, rows());
-        gru.state.learn(layer.from_state[direction], previous, executor_);
+        const MatrixOf<T> previous = middle_rows(half(layer.states, direction), 2 * direction * batch_, rows());
+        gru.state.set_gradients(layer.from_state[direction], previous, executor_);
         if (is_merged(l)) gather_backward(table_, layer.from_input[direction], places_);
-        gru.input.learn(projection(l, direction), layer.input, executor_);
+        gru.input.set_gradients(projection(l, direction), layer.input, executor_);
         gru.input.backward(d.states, projection(l, direction), direction == 1, executor_);
       }
     }
     dropout.apply(d.states, Dropout::kSourceEmbedding);
-    network_.source_embedding.learn(d.states, ids_);
+    network_.source_embedding.set_gradients(d.states, ids_);
   }
 
  private:
@@ -114,7 +114,7 @@ class Encoder {
     table_.resize(std::ssize(ids_), 3 * size_);
   }
   bool is_merged(Index layer) const { return layer == 0 && !places_.empty(); }
-  const Matrices<T>& projection(Index layer, Index direction) const {
+  const MatrixOf<T>& projection(Index layer, Index direction) const {
     return is_merged(layer) ? table_ : layers_[layer].from_input[direction];
   }
 
@@ -137,34 +137,34 @@ class Encoder {
       for (Index b = 0; b < sweep.size; ++b) {
         if (t >= lengths_[sweep.first + b]) std::fill_n(step.from_input.row(b) + size_, size_, kShut);
       }
-      operations<T>().gru(step, states(layer, sweep.direction, t).middle_rows(sweep.first, sweep.size));
+      part_kernels<T>().gru(step, middle_rows(states(layer, sweep.direction, t), sweep.first, sweep.size));
     }
   }
 
   void run_backward(const Gru<T>& gru, const Layer& layer, const Sweep& sweep, const Encoding<T>& d) const {
-    const Matrices<T> d_state = half(d.final, sweep.direction).middle_rows(sweep.first, sweep.size);
+    const MatrixOf<T> d_state = middle_rows(half(d.final, sweep.direction), sweep.first, sweep.size);
     for (Index i = length_ - 1; i >= 0; --i) {
       const Index t = sweep.direction == 0 ? i : length_ - 1 - i;
       const GruStep<T> step = step_at(layer, sweep, t);
-      operations<T>().gru_backward(step, d_state,
-                                   half(d.states, sweep.direction).middle_rows(t * batch_ + sweep.first, sweep.size));
+      part_kernels<T>().gru_backward(
+          step, d_state, middle_rows(half(d.states, sweep.direction), t * batch_ + sweep.first, sweep.size));
       if (i > 0) gru.state.backward(d_state, step.from_state, true);
     }
   }
 
   GruStep<T> step_at(const Layer& layer, const Sweep& sweep, Index t) const {
     const Index row = t * batch_ + sweep.first;
-    return {layer.from_input[sweep.direction].middle_rows(row, sweep.size),
-            layer.from_state[sweep.direction].middle_rows(row, sweep.size),
-            states(layer, sweep.direction, sweep.direction == 0 ? t - 1 : t + 1).middle_rows(sweep.first, sweep.size)};
+    return {middle_rows(layer.from_input[sweep.direction], row, sweep.size),
+            middle_rows(layer.from_state[sweep.direction], row, sweep.size),
+            middle_rows(states(layer, sweep.direction, sweep.direction == 0 ? t - 1 : t + 1), sweep.first, sweep.size)};
   }
 
   Index rows() const { return length_ * batch_; }
-  Matrices<T> half(const Matrices<T>& both, Index direction) const {
-    return both.middle_columns(direction * size_, size_);
+  MatrixOf<T> half(const MatrixOf<T>& both, Index direction) const {
+    return middle_columns(both, direction * size_, size_);
   }
-  Matrices<T> states(const Layer& layer, Index direction, Index t) const {
-    return half(layer.states, direction).middle_rows((t + 1) * batch_, batch_);
+  MatrixOf<T> states(const Layer& layer, Index direction, Index t) const {
+    return middle_rows(half(layer.states, direction), (t + 1) * batch_, batch_);
   }
 
   const Network<T>& network_;

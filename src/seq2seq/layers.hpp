@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "io/safetensors.hpp"
+#include "nn/trainable_linear.hpp"
 #include "seq2seq/buffer.hpp"
 #include "seq2seq/random.hpp"
 #include "seq2seq/tokens.hpp"
@@ -32,8 +33,9 @@ class Parameter {
     all.tensors.push_back({name, shape, offset_, rows_ * columns_});
   }
 
-  Matrices<const T> value() const { return {all_->values.data() + offset_, rows_, columns_, columns_}; }
-  Matrices<T> gradient() const { return {all_->gradients.data() + offset_, rows_, columns_, columns_}; }
+  Index rows() const { return rows_; }
+  MatrixOf<const T> value() const { return {all_->values.data() + offset_, rows_, columns_, columns_}; }
+  MatrixOf<T> gradient() const { return {all_->gradients.data() + offset_, rows_, columns_, columns_}; }
 
  private:
   Parameters<T>* all_;
@@ -44,14 +46,14 @@ class Parameter {
 
 // Row i of y is row ids[i] of the table.
 template <class T, class U>
-void gather(const Matrices<T>& y, const Matrices<U>& table, const Ids& ids) {
-  for (Index i = 0; i < y.rows; ++i) copy(y.middle_rows(i, 1), table.middle_rows(ids[i], 1));
+void gather(const MatrixOf<T>& y, const MatrixOf<U>& table, const Ids& ids) {
+  for (Index i = 0; i < y.rows; ++i) copy(row_of(y, i), row_of(table, ids[i]));
 }
 
 template <class T>
-void gather_backward(const Matrices<T>& d_table, const Matrices<T>& d_y, const Ids& ids) {
+void gather_backward(const MatrixOf<T>& d_table, const MatrixOf<T>& d_y, const Ids& ids) {
   std::fill_n(d_table.data, d_table.rows * d_table.row_step, T(0));
-  for (Index i = 0; i < d_y.rows; ++i) add(d_table.middle_rows(ids[i], 1), d_y.middle_rows(i, 1));
+  for (Index i = 0; i < d_y.rows; ++i) add(row_of(d_table, ids[i]), row_of(d_y, i));
 }
 
 template <class T>
@@ -60,8 +62,8 @@ class Embedding {
   Embedding(Parameters<T>& all, const std::string& name, Index tokens, Index size)
       : table_(all, name, {tokens, size}) {}
 
-  void forward(const Matrices<T>& y, const Ids& ids) const { gather(y, table_.value(), ids); }
-  void learn(const Matrices<T>& d_y, const Ids& ids) const { gather_backward(table_.gradient(), d_y, ids); }
+  void forward(const MatrixOf<T>& y, const Ids& ids) const { gather(y, table_.value(), ids); }
+  void set_gradients(const MatrixOf<T>& d_y, const Ids& ids) const { gather_backward(table_.gradient(), d_y, ids); }
 
  private:
   Parameter<T> table_;
@@ -69,58 +71,28 @@ class Embedding {
 
 enum class Bias { kWithout, kWith };
 
-// y = x·Wᵀ + b, where W is outputs × inputs.
+// The library's linear layer, over named parameters.
 template <class T>
-class Linear {
+class Linear : public TrainableLinear {
  public:
   Linear(Parameters<T>& all, const std::string& name, Index inputs, Index outputs, Bias bias = Bias::kWith)
       : weight_(all, name + ".weight", {outputs, inputs}) {
     if (bias == Bias::kWith) bias_.emplace(all, name + ".bias", std::vector{outputs});
   }
 
-  Index outputs() const { return weight_.value().rows; }
+  Index outputs() const { return weight_.rows(); }
 
   // Call it whenever the parameters have changed.
-  void pack(bool for_backward) {
-    pack(forward_, weight_.value().transposed());
-    if (for_backward) pack(backward_, weight_.value());
-  }
+  void repack(bool for_backward) { pack(weight_.value(), bias_ ? Matrix(bias_->value()) : Matrix{}, for_backward); }
 
-  void forward(const Matrices<T>& y, const Matrices<T>& x, Executor executor = {}) const {
-    in_parts(executor, y.rows, [&](Index first, Index size) {
-      for (Index i = first; bias_ && i < first + size; ++i) copy(y.middle_rows(i, 1), bias_->value());
-      operations<T>().multiply_packed(y.middle_rows(first, size), x.middle_rows(first, size), forward_.data,
-                                      bias_.has_value());
-    });
-  }
-
-  // Sets d_x, or adds to it.
-  void backward(const Matrices<T>& d_x, const Matrices<T>& d_y, bool accumulate, Executor executor = {}) const {
-    in_parts(executor, d_x.rows, [&](Index first, Index size) {
-      operations<T>().multiply_packed(d_x.middle_rows(first, size), d_y.middle_rows(first, size), backward_.data,
-                                      accumulate);
-    });
-  }
-
-  // Sets the parameters' gradients from the rows of all time steps at once.
-  void learn(const Matrices<T>& d_y, const Matrices<T>& x, Executor executor) const {
-    in_parts(executor, d_y.columns, [&](Index first, Index size) {
-      const Matrices<T> part = d_y.middle_columns(first, size);
-      operations<T>().multiply(weight_.gradient().middle_rows(first, size), part.transposed(), x, false);
-    });
-    if (bias_) sum_rows(bias_->gradient(), d_y);
+  // From the rows of all time steps at once.
+  void set_gradients(const Matrix& d_y, const Matrix& x, const Executor& executor) const {
+    linear_parameter_gradients(weight_.gradient(), bias_ ? Matrix(bias_->gradient()) : Matrix{}, d_y, x, executor);
   }
 
  private:
-  static void pack(Buffer<T>& packed, const Matrices<const T>& b) {
-    packed.resize(1, operations<T>().packed_size(b.rows, b.columns));
-    operations<T>().pack(packed.data, b);
-  }
-
   Parameter<T> weight_;
   std::optional<Parameter<T>> bias_;
-  Buffer<T> forward_;
-  Buffer<T> backward_;
 };
 
 // The two products of a gated recurrent unit, as in PyTorch's: each gives the reset, update and new blocks.
@@ -142,9 +114,9 @@ struct Dropout {
   Index step = 0;
 
   template <class T>
-  void apply(const Matrices<T>& x, Index place) const {
+  void apply(const MatrixOf<T>& x, Index place) const {
     if (rate == 0) return;
-    operations<T>().dropout(
+    part_kernels<T>().dropout(
         x, rate, Random::mix(Random(seed, Random::kDropout, step).bits() + static_cast<std::uint64_t>(place)));
   }
 };

@@ -33,7 +33,7 @@ class Loss {
     decoder_.start(encoding, encoder_.lengths(), std::ssize(fed_));
     decoder_.feed(fed_, dropout);
     in_parts(executor_, std::ssize(batch), [&](Index first, Index size) {
-      Matrices<T> state = decoder_.initial().middle_rows(first, size);
+      MatrixOf<T> state = middle_rows(decoder_.initial(), first, size);
       for (const Step& step : steps_of(first, size)) {
         copy(step.rows(decoder_.previous()), state);
         decoder_.advance(step);
@@ -52,7 +52,7 @@ class Loss {
       const std::vector<Step> steps = steps_of(first, size);
       std::for_each(steps.rbegin(), steps.rend(), [&](const Step& step) { decoder_.advance_backward(step); });
     });
-    encoder_.backward(decoder_.learn(fed_, dropout), dropout);
+    encoder_.backward(decoder_.finish_backward(fed_, dropout), dropout);
   }
 
  private:
@@ -64,12 +64,12 @@ class Loss {
     fed_.clear();
     expected_.clear();
     for (std::size_t t = 0; t <= batch.front()->target.size(); ++t) {
-      steps_.push_back({std::ssize(fed_), 0, 0});
+      steps_.push_back({std::ssize(fed_), {0, 0}});
       for (const Example* example : batch) {
         if (t > example->target.size()) break;
         fed_.push_back(t == 0 ? kBoundary : example->target[t - 1]);
         expected_.push_back(t == example->target.size() ? kBoundary : example->target[t]);
-        ++steps_.back().sources;
+        ++steps_.back().sources.end;
       }
     }
   }
@@ -77,7 +77,8 @@ class Loss {
   std::vector<Step> steps_of(Index first, Index size) const {
     std::vector<Step> steps;
     for (const Step& all : steps_) {
-      if (all.sources > first) steps.push_back({all.first_row + first, first, std::min(size, all.sources - first)});
+      const Range sources = all.sources.within({first, first + size});
+      if (!sources.empty()) steps.push_back({all.first_row + first, sources});
     }
     return steps;
   }
@@ -85,13 +86,13 @@ class Loss {
   // The wanted distribution q has 1 - smoothing on the expected token, and the rest spread over all tokens.
   // A row's loss is log Σ exp(logits) - q·logits, and its gradient is softmax(logits) - q.
   double cross_entropy() {
-    const Index tokens = logits_.columns;
+    const Index tokens = logits_.cols;
     const auto spread = static_cast<T>(smoothing_ / static_cast<double>(tokens));
     const auto peak = static_cast<T>(1 - smoothing_);
     const T share = 1 / static_cast<T>(logits_.rows);
     d_logits_.resize(logits_.rows, tokens);
     log_sums_.resize(expected_.size());
-    operations<T>().softmax(d_logits_, logits_, 1, nullptr, log_sums_.data());
+    part_kernels<T>().softmax(d_logits_, logits_, 1, log_sums_.data());
 
     double total = 0;
     for (Index i = 0; i < logits_.rows; ++i) {

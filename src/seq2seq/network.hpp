@@ -65,7 +65,7 @@ struct Network {
       for (Gru<T>& gru : directions) layers.insert(layers.end(), {&gru.input, &gru.state});
     }
     in_parts(executor, std::ssize(layers), [&](Index first, Index size) {
-      for (Index i = first; i < first + size; ++i) layers[i]->pack(for_backward);
+      for (Index i = first; i < first + size; ++i) layers[i]->repack(for_backward);
     });
   }
 

@@ -14,7 +14,7 @@ std::vector<std::vector<SearchPath>> SearchedNetwork::search(const std::vector<c
   const Encoding<float>& encoding = encoder_.forward(sources, {});
   decoder_.start(encoding, encoder_.lengths(), rows);
   for (Index row = 0; row < rows; ++row) {
-    copy(decoder_.previous().middle_rows(row, 1), decoder_.initial().middle_rows(row / options_.beam, 1));
+    copy(row_of(decoder_.previous(), row), row_of(decoder_.initial(), row / options_.beam));
   }
   fed_.assign(static_cast<std::size_t>(rows), kBoundary);
   logits_.resize(rows, network_.output.outputs());
@@ -32,21 +32,21 @@ std::vector<std::vector<double>> SearchedNetwork::alignment(const SearchPath& pa
 }
 
 MatrixOf<const float> SearchedNetwork::next_logits(Range sources) {
-  const Step step{sources.begin * options_.beam, sources.begin, sources.size(), options_.beam};
+  const Step step{sources.begin * options_.beam, sources, options_.beam};
   decoder_.feed(fed_, {});
   decoder_.advance(step);
   decoder_.emit(step.rows(logits_), step.first_row, {});
   if (aligns_) {
-    weights_.emplace_back().resize(logits_.rows, decoder_.weights().columns);
+    weights_.emplace_back().resize(logits_.rows, decoder_.weights().cols);
     copy(step.rows(weights_.back()), step.rows(decoder_.weights()));
   }
-  return {step.rows(logits_).data, step.rows(logits_).rows, logits_.columns, logits_.row_step};
+  return step.rows(logits_);
 }
 
 void SearchedNetwork::continue_paths(Index source, std::span<const Continuation> continuations) {
   Index row = source * options_.beam;
   for (const Continuation& continuation : continuations) {
-    copy(decoder_.previous().middle_rows(row, 1), decoder_.state().middle_rows(continuation.row, 1));
+    copy(row_of(decoder_.previous(), row), row_of(decoder_.state(), continuation.row));
     fed_[row++] = continuation.token;
   }
 }

@@ -1,6 +1,4 @@
 // The dispatched operations, against plain loops in long double.
-#include "kernels/operations.hpp"
-
 #include <doctest/doctest.h>
 
 #include <algorithm>
@@ -10,13 +8,14 @@
 #include <random>
 #include <vector>
 
-#include "heed/detail/layer_operations.hpp"
+#include "heed/thread_pool.hpp"
+#include "kernels/elementwise/parts.hpp"
+#include "nn/multiply.hpp"
 
 namespace {
 
 using heed::Index;
-using heed::detail::Matrices;
-using heed::detail::operations;
+using namespace heed::detail;
 
 enum Layout { kRowMajor, kColumnMajor, kStrided };
 
@@ -25,25 +24,20 @@ constexpr long double kEpsilon = std::numeric_limits<T>::epsilon();
 
 // Numbers in ±1, with NaN in the gaps between them, so that a stray read or write shows.
 template <class T>
-struct Sample : Matrices<T> {
+struct Sample : MatrixOf<T> {
   Sample(Index m, Index n, unsigned seed, Layout layout = kRowMajor) {
     const Index row_steps[] = {n + 3, 1, 2 * n + 1};
-    const Index column_steps[] = {1, m + 3, 2};
+    const Index col_steps[] = {1, m + 3, 2};
     storage.assign(static_cast<std::size_t>(2 * (m + 3) * (n + 3)), std::numeric_limits<T>::quiet_NaN());
-    static_cast<Matrices<T>&>(*this) = {storage.data(), m, n, row_steps[layout], column_steps[layout]};
+    static_cast<MatrixOf<T>&>(*this) = {storage.data(), m, n, row_steps[layout], col_steps[layout]};
     std::minstd_rand random(seed);
     for (Index i = 0; i < m * n; ++i) at(i / n, i % n) = static_cast<T>(random() % 2001) / 1000 - 1;
   }
   Sample(const Sample&) = delete;
 
-  T& at(Index i, Index j) const { return this->row(i)[j * this->column_step]; }
+  T& at(Index i, Index j) const { return this->row(i)[j * this->col_step]; }
   bool gaps_are_untouched() const {
-    return std::count_if(storage.begin(), storage.end(), [](T x) { return !std::isnan(x); }) ==
-           this->rows * this->columns;
-  }
-  heed::detail::Tensor tensor() const {
-    return heed::detail::tensor_of(
-        heed::View<T>(this->data, {1, 1, this->rows, this->columns}, {0, 0, this->row_step, this->column_step}));
+    return std::count_if(storage.begin(), storage.end(), [](T x) { return !std::isnan(x); }) == this->rows * this->cols;
   }
 
   std::vector<T> storage;
@@ -53,10 +47,10 @@ template <class T>
 bool is_product(const Sample<T>& out, const Sample<T>& a, const Sample<T>& b, const Sample<T>* start) {
   bool right = out.gaps_are_untouched();
   for (Index i = 0; i < out.rows; ++i) {
-    for (Index j = 0; j < out.columns; ++j) {
+    for (Index j = 0; j < out.cols; ++j) {
       long double sum = start != nullptr ? start->at(i, j) : 0;
-      for (Index k = 0; k < a.columns; ++k) sum += static_cast<long double>(a.at(i, k)) * b.at(k, j);
-      right = right && std::abs(out.at(i, j) - sum) <= kEpsilon<T> * static_cast<long double>(a.columns + 1);
+      for (Index k = 0; k < a.cols; ++k) sum += static_cast<long double>(a.at(i, k)) * b.at(k, j);
+      right = right && std::abs(out.at(i, j) - sum) <= kEpsilon<T> * static_cast<long double>(a.cols + 1);
     }
   }
   return right;
@@ -65,7 +59,7 @@ bool is_product(const Sample<T>& out, const Sample<T>& a, const Sample<T>& b, co
 // Rows, depth and columns: empty ones, each short cut, and one past each block size.
 constexpr std::array<Index, 3> kShapes[] = {{0, 3, 2},    {3, 0, 16},  {7, 0, 5},   {2, 3, 0},    {1, 1, 1},
                                             {1, 37, 9},   {3, 20, 80}, {9, 1, 32},  {5, 257, 17}, {27, 18, 131},
-                                            {31, 9, 128}, {387, 5, 7}, {6, 3, 515}, {97, 4, 48}};
+                                            {31, 9, 128}, {387, 5, 7}, {6, 3, 515}, {7, 1030, 3}, {97, 4, 48}};
 
 }  // namespace
 
@@ -78,7 +72,7 @@ TEST_CASE_TEMPLATE("a product is right in every layout, set or accumulated", T, 
       const Sample<T> b(shape[1], shape[2], 2, static_cast<Layout>(variant / 3 % 3));
       const Sample<T> out(shape[0], shape[2], 3, static_cast<Layout>(variant / 9 % 3));
       const Sample<T> start(shape[0], shape[2], 3);
-      heed::detail::multiply(out.tensor(), a.tensor(), b.tensor(), accumulate);
+      multiply(out, a, b, accumulate ? adding_to(out) : Epilogue{});
       REQUIRE(is_product(out, a, b, accumulate ? &start : nullptr));
     }
   }
@@ -92,27 +86,47 @@ TEST_CASE_TEMPLATE("a packed product is right, and a row's bits do not depend on
     const Sample<T> start(shape[0], shape[2], 3);
     const Sample<T> together(shape[0], shape[2], 3);
     const Sample<T> apart(shape[0], shape[2], 3);
-    std::vector<T> packed(static_cast<std::size_t>(operations<T>().packed_size(b.rows, b.columns)));
-    operations<T>().pack(packed.data(), b);
-    operations<T>().multiply_packed(together, a, packed.data(), true);
+    if (b.rows == 0) continue;
+    PackedMatrix packed(sizeof(T) == 4 ? Packing::kFloat : Packing::kDouble, b.rows, b.cols);
+    packed.set_columns(0, b);
+    multiply(together, a, packed, adding_to(together));
     REQUIRE(is_product(together, a, b, &start));
     for (Index i = 0; i < a.rows; ++i) {
-      operations<T>().multiply_packed(apart.middle_rows(i, 1), a.middle_rows(i, 1), packed.data(), true);
-      REQUIRE(std::equal(apart.row(i), apart.row(i) + apart.columns, together.row(i)));
+      const Matrix row = apart.row_block({i, i + 1});
+      multiply(row, a.row_block({i, i + 1}), packed, adding_to(row));
+      REQUIRE(std::equal(apart.row(i), apart.row(i) + apart.cols, together.row(i)));
     }
   }
 }
 
-TEST_CASE_TEMPLATE("softmax is stable, and gives zeros past each length", T, float, double) {
+TEST_CASE("threads split a product's rows and columns, and change no bit") {
+  heed::ThreadPool pool(3);
+  for (const auto& shape : {std::array<Index, 3>{1, 300, 777}, {4, 900, 390}, {101, 130, 200}, {769, 300, 9}}) {
+    for (const Layout layout : {kRowMajor, kColumnMajor}) {
+      const Sample<float> a(shape[0], shape[1], 1);
+      const Sample<float> b(shape[1], shape[2], 2, layout);
+      const Sample<float> bias(1, shape[2], 3);
+      const Sample<float> alone(shape[0], shape[2], 4);
+      const Sample<float> together(shape[0], shape[2], 5);
+      multiply(alone, a, b, {bias});
+      multiply(together, a, b, {bias}, &pool);
+      for (Index i = 0; i < a.rows; ++i) REQUIRE(std::equal(alone.row(i), alone.row(i) + alone.cols, together.row(i)));
+    }
+  }
+}
+
+TEST_CASE_TEMPLATE("softmax is stable, and stays within its columns", T, float, double) {
   const std::vector<Index> lengths = {1, 7, 16, 37};
   const Sample<T> in(4, 37, 1);
   const Sample<T> out(4, 37, 2);
   for (Index j = 0; j < 37; ++j) in.at(3, j) += 5000;
   std::array<T, 4> log_sums{};
-  operations<T>().softmax(out.cut(4), in.cut(4), 2, lengths.data(), log_sums.data());
-  CHECK(out.gaps_are_untouched());
   for (std::size_t row = 0; row < 4; ++row) {
     const auto i = static_cast<Index>(row);
+    std::fill_n(out.row(i), 37, T(0));
+    const Range columns{0, lengths[row]};
+    part_kernels<T>().softmax(out.block({i, i + 1}, columns), in.block({i, i + 1}, columns), 2, &log_sums[row]);
+    CHECK(out.gaps_are_untouched());
     const auto term = [&](Index j) { return j < lengths[row] ? std::exp(2.0L * (in.at(i, j) - in.at(i, 0))) : 0; };
     long double sum = 0;
     for (Index j = 0; j < 37; ++j) sum += term(j);
@@ -130,7 +144,7 @@ TEST_CASE_TEMPLATE("a GRU step follows its equations, and a saturated update gat
   const Sample<T> previous(2, kSize, 3);
   const Sample<T> next(2, kSize, 4);
   std::fill_n(gates.row(1) + kSize, kSize, T(1e30));
-  operations<T>().gru({gates, h, previous}, next);
+  part_kernels<T>().gru({gates, h, previous}, next);
   CHECK(next.gaps_are_untouched());
   const auto gate = [&](Index j) { return 1 / (1 + std::exp(-static_cast<long double>(x.at(0, j)) - h.at(0, j))); };
   for (Index j = 0; j < kSize; ++j) {

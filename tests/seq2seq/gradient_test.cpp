@@ -83,7 +83,7 @@ TEST_CASE("padding has no influence: a batch's loss is the mean of its pairs'") 
 TEST_CASE("dropout keeps the mean, and each step and place has its own mask") {
   const auto dropped = [](Index step, Index place) {
     std::vector<float> x(20'000, 1.0F);
-    Dropout{0.25, 1, step}.apply(Matrices<float>{x.data(), 200, 100, 100}, place);
+    Dropout{0.25, 1, step}.apply(MatrixOf<float>{x.data(), 200, 100, 100}, place);
     return x;
   };
   const std::vector<float> x = dropped(0, 0);

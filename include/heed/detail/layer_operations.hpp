@@ -1,5 +1,5 @@
-// The dispatched arithmetic that layers call from their header templates. Tensors are all float or all double, as
-// [batch, heads, rows, columns]. The caller checks the shapes, and that no output shares an element with an input.
+// The arithmetic that trainable layers call from their header templates, so that none runs in the caller's
+// floating-point modes. Tensors are all float or all double, and the caller checks their shapes.
 #pragma once
 
 #include "heed/detail/export.hpp"
@@ -8,10 +8,19 @@
 
 namespace heed::detail {
 
-// out = a·b, or out += a·b, for each batch entry and head of `out`. Any strides will do: a transposed operand is read
-// where it lies, and a stride of 0 repeats one. The bits do not depend on the executor.
-HEED_API void multiply(const Tensor& out, const Tensor& a, const Tensor& b, bool accumulate = false,
-                       const Executor& executor = {});
+// y = x·weightᵀ + bias, on matrices with any strides. The bias is a contiguous row, or absent, or empty.
+HEED_API void linear_forward(const Tensor& y, const Tensor& x, const Tensor& weight, const Tensor& bias,
+                             const Executor& executor);
+
+// Sets the three gradients. d_bias is like a bias. A row of x whose d_y is 0 has no influence.
+HEED_API void linear_backward(const Tensor& d_x, const Tensor& d_weight, const Tensor& d_bias, const Tensor& d_y,
+                              const Tensor& x, const Tensor& weight, const Executor& executor);
+
+// total += part, on matrices.
+HEED_API void add_to(const Tensor& total, const Tensor& part);
+
+// total = 1ᵀ·rows, on matrices.
+HEED_API void sum_rows(const Tensor& total, const Tensor& rows);
 
 // scores(i, j) = Σₕ v[h] · tanh(queries(i, h) + keys(j, h)), for each batch entry. One head, and contiguous rows.
 HEED_API void additive_scores(const Tensor& scores, const Tensor& queries, const Tensor& keys, const Tensor& v,

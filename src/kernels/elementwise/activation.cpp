@@ -2,7 +2,7 @@
 
 #include "kernels/elementwise/parts.hpp"
 #include "kernels/formats/load_store.hpp"
-#include "kernels/operations_table.hpp"
+#include "kernels/simd/for_vectors.hpp"
 
 namespace heed::detail::HEED_ISA {
 namespace {

@@ -1,7 +1,7 @@
 // Layer norm and RMS norm.
 #include "kernels/elementwise/parts.hpp"
 #include "kernels/formats/load_store.hpp"
-#include "kernels/operations_table.hpp"
+#include "kernels/simd/for_vectors.hpp"
 
 namespace heed::detail::HEED_ISA {
 namespace {

@@ -9,6 +9,10 @@ const PartKernels<T>& part_table() {
     add_activations(kernels);
     add_norms(kernels);
     add_rotation(kernels);
+    add_softmax(kernels);
+    add_additive_scores(kernels);
+    add_dropout(kernels);
+    add_gru(kernels);
     return kernels;
   }();
   return table;

@@ -1,6 +1,8 @@
-// The row-wise parts of a Transformer block, compiled once per instruction set. Nothing is checked, allocated or
+// The row-wise parts of the layers, compiled once per instruction set. Nothing is checked, allocated or
 // threaded. Every col_step is 1, and an output may be the very matrix that an input is.
 #pragma once
+
+#include <cstdint>
 
 #include "base/matrix.hpp"
 #include "heed/activation.hpp"
@@ -25,6 +27,15 @@ struct RotationTerms {
   const double* turns;  // of each pair, from one position to the next
 };
 
+// One step of a gated recurrent unit, for some rows. With x = from_input and h = from_state, each in three blocks:
+//   r = σ(x₀ + h₀),  z = σ(x₁ + h₁),  n = tanh(x₂ + r·h₂),  next = (1 - z)·n + z·previous
+template <class T>
+struct GruStep {
+  MatrixOf<T> from_input;  // rows × 3·size. Forward leaves r, z and n here, and backward the gradient of x
+  MatrixOf<T> from_state;  // rows × 3·size. Backward leaves the gradient of h here
+  MatrixOf<T> previous;    // rows × size
+};
+
 template <class T>
 struct PartKernels {
   using In = MatrixOf<const T>;
@@ -40,6 +51,26 @@ struct PartKernels {
                              const In& x);
 
   void (*rotate)(const RotationTerms& rotation, const Out& y, const In& x, const double* positions);
+
+  // Each row of y is the softmax of scale · x, for a finite x and scale > 0. Unless null, `log_sums` gets log Σ exp.
+  void (*softmax)(const Out& y, const In& x, T scale, T* log_sums);
+  // Turns the gradient of y into that of x.
+  void (*softmax_backward)(const Out& d, const In& y, T scale);
+
+  // scores(i, j) = Σₕ v[h] · tanh(queries(i, h) + keys(j, h))
+  void (*additive_scores)(const Out& scores, const In& queries, const In& keys, const T* v);
+  // Adds to d_queries, d_keys and d_v. A pair whose d_scores is 0 is not read.
+  void (*additive_scores_backward)(const Out& d_queries, const Out& d_keys, T* d_v, const In& d_scores,
+                                   const In& queries, const In& keys, const T* v);
+
+  // Each element becomes 0 with probability `rate`, by a hash of the seed and its position. The others are divided by
+  // 1 - rate.
+  void (*dropout)(const Out& x, double rate, std::uint64_t seed);
+
+  void (*tanh)(const Out& x);
+  void (*gru)(const GruStep<T>& step, const Out& next);
+  // The gradient of `next` is carried + added. `carried` becomes that of `previous`, but for its part through h.
+  void (*gru_backward)(const GruStep<T>& step, const Out& carried, const In& added);
 };
 
 HEED_DECLARE_FOR_TARGETS(template <class T> const PartKernels<T>& part_table())
@@ -53,6 +84,14 @@ template <class T>
 void add_norms(PartKernels<T>& table);
 template <class T>
 void add_rotation(PartKernels<T>& table);
+template <class T>
+void add_softmax(PartKernels<T>& table);
+template <class T>
+void add_additive_scores(PartKernels<T>& table);
+template <class T>
+void add_dropout(PartKernels<T>& table);
+template <class T>
+void add_gru(PartKernels<T>& table);
 }  // namespace HEED_ISA
 #else
 // For float and double, on the instruction set in use.

@@ -1,8 +1,8 @@
 // Rotary positions. Angles are computed in double for each row, so there is no table and no last position.
 #include "kernels/elementwise/parts.hpp"
 #include "kernels/formats/load_store.hpp"
-#include "kernels/operations_table.hpp"
 #include "kernels/simd/exponential.hpp"
+#include "kernels/simd/for_vectors.hpp"
 
 namespace heed::detail::HEED_ISA {
 namespace {

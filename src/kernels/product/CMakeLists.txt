@@ -1,1 +1,2 @@
-heed_kernel_sources(matrix_product.cpp micro_kernel.cpp)
+heed_kernel_sources(epilogue.cpp float_panels.cpp micro_kernel.cpp strided_product.cpp)
+heed_integer_kernel_sources(integer_panels.cpp)

@@ -1,7 +1,5 @@
-// What the files of dispatched operations share.
 #pragma once
 
-#include "kernels/operations.hpp"
 #include "kernels/simd/vector.hpp"
 
 namespace heed::detail::HEED_ISA {
@@ -13,8 +11,5 @@ HEED_INLINE void for_vectors(Index size, Function f) {
   for (; first + kLanes<T> <= size; first += kLanes<T>) f(first, kLanes<T>);
   if (first < size) f(first, size - first);
 }
-
-template <class T>
-void add_products(Operations<T>& table);
 
 }  // namespace heed::detail::HEED_ISA

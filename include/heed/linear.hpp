@@ -1,0 +1,101 @@
+// A linear layer for inference, which packs its weights once:  output = activation(X·Wᵀ + bias) + residual
+// Rows are tokens, and inputs and outputs are float. Bad input throws std::invalid_argument before anything is written.
+#pragma once
+
+#include <memory>
+#include <type_traits>
+
+#include "heed/detail/eigen.hpp"
+#include "heed/detail/export.hpp"
+#include "heed/executor.hpp"
+#include "heed/linear_options.hpp"
+
+namespace heed {
+namespace detail {
+class PackedLinear;
+}
+
+// It never changes, so copies share the weights, and any number of threads may use one at once.
+class Linear {
+ public:
+  // weight: outputs × inputs, as in torch.nn.Linear, of float, Eigen::half or Eigen::bfloat16.
+  template <class Weight>
+  explicit Linear(const Eigen::DenseBase<Weight>& weight, const LinearOptions& options = {})
+      : Linear(weight, Eigen::VectorXf(), options) {}
+
+  // bias: a row or column vector with a number for each row of the weight, or empty.
+  template <class Weight, class Bias>
+  Linear(const Eigen::DenseBase<Weight>& weight, const Eigen::DenseBase<Bias>& bias, const LinearOptions& options = {})
+      : packed_(pack(detail::tensor_of(detail::stored(weight)), detail::tensor_of(detail::stored(bias)), options)) {
+    static_assert(kIsWeight<typename Weight::Scalar> && kIsWeight<typename Bias::Scalar>,
+                  "heed: a linear layer takes weights of float, Eigen::half or Eigen::bfloat16");
+  }
+
+  // With no move operations, no layer is ever left empty.
+  Linear(const Linear&) = default;
+  Linear& operator=(const Linear&) = default;
+
+  HEED_API Index inputs() const;
+  HEED_API Index outputs() const;
+  HEED_API Index bytes() const;  // that the parameters take
+
+  // A row of the weight as it is kept, so that tied embeddings need no second copy.
+  Eigen::RowVectorXf weight_row(Index row) const {
+    Eigen::RowVectorXf result(inputs());
+    read_row(row, result.data());
+    return result;
+  }
+
+  // X: n × inputs. Returns n × outputs, in X's storage order.
+  template <class Input>
+  detail::ResultFor<Input> forward(const Eigen::DenseBase<Input>& X, const Executor& executor = {}) const {
+    detail::ResultFor<Input> output(X.rows(), outputs());
+    forward_into(output, X, executor);
+    return output;
+  }
+
+  template <class Input, class Residual>
+  detail::ResultFor<Input> forward(const Eigen::DenseBase<Input>& X, const Eigen::DenseBase<Residual>& residual,
+                                   const Executor& executor = {}) const {
+    detail::ResultFor<Input> output(X.rows(), outputs());
+    forward_into(output, X, residual, executor);
+    return output;
+  }
+
+  // Writes into a matrix, block or map of the right size, and never resizes it.
+  template <class Output, class Input>
+  void forward_into(Output&& output, const Eigen::DenseBase<Input>& X, const Executor& executor = {}) const {
+    check_floats<Output, Input>();
+    run(detail::writable(output), detail::tensor_of(detail::stored(X)), {}, executor);
+  }
+
+  // The residual may be the output itself.
+  template <class Output, class Input, class Residual>
+  void forward_into(Output&& output, const Eigen::DenseBase<Input>& X, const Eigen::DenseBase<Residual>& residual,
+                    const Executor& executor = {}) const {
+    check_floats<Output, Input, Residual>();
+    run(detail::writable(output), detail::tensor_of(detail::stored(X)), detail::tensor_of(detail::stored(residual)),
+        executor);
+  }
+
+ private:
+  template <class T>
+  static constexpr bool kIsWeight = detail::kHasKernels<T> && !std::is_same_v<T, double>;
+
+  template <class... Dense>
+  static constexpr void check_floats() {
+    static_assert((std::is_same_v<typename std::decay_t<Dense>::Scalar, float> && ...),
+                  "heed: a linear layer's inputs and outputs are float");
+  }
+
+  HEED_API static std::shared_ptr<const detail::PackedLinear> pack(const detail::Tensor& weight,
+                                                                   const detail::Tensor& bias,
+                                                                   const LinearOptions& options);
+  HEED_API void read_row(Index row, float* to) const;
+  HEED_API void run(const detail::Tensor& output, const detail::Tensor& x, const detail::Tensor& residual,
+                    const Executor& executor) const;
+
+  std::shared_ptr<const detail::PackedLinear> packed_;
+};
+
+}  // namespace heed

@@ -1,0 +1,165 @@
+// A product with packed panels: what lies around the micro-kernel. F is one of panel_formats.hpp.
+#pragma once
+
+#include "base/scratch.hpp"
+#include "kernels/product/epilogue.hpp"
+#include "kernels/product/panel_packing.hpp"
+#include "kernels/product/panel_strips.hpp"
+
+namespace heed::detail::HEED_INTEGER_ISA {
+
+// int8 as floats, with the scales that it had.
+struct WidenedInt8Panels : FloatPanels<float> {
+  static constexpr bool kScaled = true;
+  static constexpr Index kScaleBytes = kStepBytes;
+};
+
+template <class F>
+class PanelMultiplier {
+ public:
+  using T = typename F::Real;
+  using Input = typename F::Input;
+
+  PanelMultiplier(const PackedProduct& product, Scratch& scratch)
+      : p_(product), rows_(product.a.rows), blocks_(divide_up(product.b.depth, product.b.block_depth)) {
+    if (F::kInIntegers || p_.a.col_step != 1) {
+      a_step_ = line_step<Input>(p_.b.depth);
+      prepared_ = scratch.take<Input>(rows_ * a_step_);
+    }
+    if (F::kInIntegers) scales_ = scratch.take<BlockScale>(rows_ * blocks_);
+    if (F::kInIntegers && p_.a.col_step != 1) float_rows_ = scratch.take<T>(kLanes<T> * line_step<T>(p_.b.depth));
+    if (!writes_directly() || p_.out.cols % F::kCols != 0) tile_ = scratch.take<T>(2 * rows_ * F::kCols);
+    if (widens()) widened_ = scratch.take<T>((kDeepestBlock + kDeepestBlock / kInt8BlockDepth) * F::kCols);
+  }
+
+  // Makes A contiguous rows of Input.
+  void prepare_a() const {
+    if constexpr (F::kInIntegers) {
+      for (Index first = 0; first < rows_; first += kLanes<T>) {
+        Matrix rows = p_.a.row_block(Range{first, rows_}.piece(0, kLanes<T>));
+        if (rows.col_step != 1) {
+          pack(rows, float_rows_, line_step<T>(rows.cols));
+          rows = row_major(float_rows_, rows.rows, rows.cols, line_step<T>(rows.cols));
+        }
+        for (Index r = 0; r < rows.rows; ++r) quantise_row(first + r, rows.as<const T>().row(r));
+      }
+    } else if (prepared_ != nullptr) {
+      pack(p_.a, prepared_, a_step_);
+    }
+  }
+
+  // One panel's columns of the output, or one pair's.
+  void multiply(Range columns) const {
+    const Epilogue& epilogue = p_.epilogue;
+    const Index panel = columns.begin / F::kCols * (epilogue.gated ? 2 : 1);
+    const Matrix out = p_.out.col_block(columns);
+    const Matrix bias = epilogue.bias.col_block(Range{0, p_.b.cols}.piece(panel, F::kCols));
+    const Matrix residual = epilogue.residual.given() ? epilogue.residual.col_block(columns) : Matrix{};
+    if (writes_directly() && columns.size() == F::kCols) {
+      const MatrixOf<T> start = (bias.given() ? bias : residual).as<T>();
+      return sum_panel(panel, out.as<T>(), start.data, bias.given() ? 0 : start.row_step);
+    }
+    T* const up = tile_ + rows_ * F::kCols;
+    sum_panel(panel, {tile_, rows_, columns.size(), F::kCols}, nullptr, 0);
+    if (epilogue.gated) sum_panel(panel + 1, {up, rows_, columns.size(), F::kCols}, nullptr, 0);
+    finish_tile(out, tile_, up, F::kCols, {bias, residual, epilogue.activation, epilogue.gated});
+  }
+
+ private:
+  static constexpr bool kIsPlain = std::is_same_v<typename F::Stored, T>;
+  static constexpr Index kStreamingDistance = 4096;
+
+  // Whether the micro-kernel can do all of the epilogue.
+  bool writes_directly() const {
+    const Epilogue& e = p_.epilogue;
+    return p_.out.col_step == 1 && e.activation == Activation::kNone && !e.gated &&
+           (!e.residual.given() || (!e.bias.given() && e.residual.col_step == 1));
+  }
+
+  // Narrow numbers are turned into floats once, if enough strips will read them.
+  bool widens() const { return !kIsPlain && !F::kInIntegers && rows_ > 8 * F::kRows; }
+
+  void quantise_row(Index row, const T* from) const {
+    for (Index block = 0; block < blocks_; ++block) {
+      const Range depth = Range{0, p_.b.depth}.piece(block, p_.b.block_depth);
+      scales_[row * blocks_ + block] =
+          quantise_block<F::kOffset>(from + depth.begin, depth.size(), prepared_ + row * a_step_ + depth.begin);
+    }
+  }
+
+  // c = start + A · the panel. All strips pass over a few blocks while those are in the cache, and fetch the next few.
+  void sum_panel(Index panel, const MatrixOf<T>& c, const T* start, Index start_step) const {
+    const Panels& b = p_.b;
+    const Index blocks_at_once = kDeepestBlock / b.block_depth;
+    const Index strips = divide_up(rows_, F::kRows);
+    const Input* const a = prepared_ != nullptr ? prepared_ : static_cast<const Input*>(p_.a.data);
+    for (Index block = 0; block < blocks_; block += blocks_at_once, start = c.data, start_step = c.row_step) {
+      const Range depth = Range{block * b.block_depth, b.depth}.piece(0, blocks_at_once * b.block_depth);
+      const std::byte* const first = b.data + panel * b.panel_bytes + block * b.block_bytes;
+      const Index bytes = smaller(blocks_at_once * b.block_bytes, b.panel_bytes - block * b.block_bytes);
+      multiply_blocks(
+          {rows_, depth.size(), b.block_depth, a + depth.begin, a_step_, F::kInIntegers ? scales_ + block : nullptr,
+           blocks_, first, c.data, c.row_step, start, start_step, first + (strips == 1 ? kStreamingDistance : bytes),
+           divide_up(F::kStepBytes, strips)},
+          divide_up(c.cols, kLanes<T>));
+    }
+  }
+
+  void multiply_blocks(PanelProductOf<F> p, Index vectors) const {
+    if constexpr (kIsPlain) {
+      if (vectors < kPanelVectors) {  // in a tile, so `start` is null or C
+        return HEED_ISA::multiply(Product<T>{p.rows, vectors, p.depth, p.a, p.a_step, 1,
+                                             reinterpret_cast<const T*>(p.b), F::kCols, p.c, p.c_step,
+                                             p.start != nullptr});
+      }
+    } else if constexpr (!F::kInIntegers) {
+      if (widens()) {
+        widen(p.b, p.depth);
+        p.b = reinterpret_cast<const std::byte*>(widened_);
+        return multiply_strips<std::conditional_t<F::kScaled, WidenedInt8Panels, FloatPanels<T>>>(p);
+      }
+    }
+    multiply_strips<F>(p);
+  }
+
+  void widen(const std::byte* from, Index depth) const {
+    T* to = widened_;
+    for (; depth > 0; depth -= p_.b.block_depth, from += p_.b.block_bytes) {
+      std::memcpy(to, from, F::kScaleBytes);
+      to += F::kScaled ? F::kCols : 0;
+      const auto* const stored = reinterpret_cast<const typename F::Stored*>(from + F::kScaleBytes);
+      const Index count = smaller(depth, p_.b.block_depth) * F::kCols;
+      for (Index i = 0; i < count; i += kLanes<T>, to += kLanes<T>) store(to, F::columns(stored + i));
+    }
+  }
+
+  const PackedProduct& p_;
+  Index rows_, blocks_;
+  Index a_step_ = p_.a.row_step;
+  Input* prepared_ = nullptr;
+  BlockScale* scales_ = nullptr;
+  T* float_rows_ = nullptr;
+  T* tile_ = nullptr;
+  T* widened_ = nullptr;
+};
+
+template <class F>
+Index packed_scratch_bytes(const PackedProduct& product) {
+  Scratch scratch;
+  const PanelMultiplier<F> counted(product, scratch);
+  return scratch.used();
+}
+
+template <class F>
+void multiply_packed(const PackedProduct& product, Range columns, void* memory, bool same_a) {
+  Scratch scratch(memory);
+  const PanelMultiplier<F> multiplier(product, scratch);
+  if (!same_a) multiplier.prepare_a();
+  for (Index i = 0; i * F::kCols < columns.size(); ++i) multiplier.multiply(columns.piece(i, F::kCols));
+}
+
+template <class F>
+inline constexpr PackedKernel kPackedKernel = {lay_out<F>, pack_columns<F>, read_column<F>, packed_scratch_bytes<F>,
+                                               multiply_packed<F>};
+
+}  // namespace heed::detail::HEED_INTEGER_ISA

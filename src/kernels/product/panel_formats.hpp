@@ -1,0 +1,102 @@
+// The formats of packed panels: how each keeps its numbers, and how a register of them is multiplied.
+#pragma once
+
+#include "kernels/formats/load_store.hpp"
+#include "kernels/product/micro_kernel.hpp"
+#include "kernels/product/products.hpp"
+#include "kernels/simd/bytes.hpp"
+
+namespace heed::detail::HEED_INTEGER_ISA {
+
+inline constexpr int kPanelVectors = kWidestStrip;
+inline constexpr Index kDeepestBlock = 512;
+inline constexpr Index kInt8BlockDepth = 64;  // short, so that an outlier coarsens few of its neighbours
+
+// T is the type of `a` and of the results. One step of the product takes `Group` numbers along the depth, which lie
+// side by side in each lane.
+template <class T, class StoredAs, class InputAs, int Group>
+struct PanelFormat {
+  using Real = T;
+  using Stored = StoredAs;
+  using Input = InputAs;  // what `a` is turned into
+
+  static constexpr bool kScaled = std::is_integral_v<Stored>;
+  static constexpr bool kInIntegers = std::is_integral_v<Input>;
+  static constexpr int kGroup = Group;
+  static constexpr int kOffset = std::is_same_v<Stored, std::uint8_t> ? 128 : 0;  // added to each stored number
+  static constexpr Index kCols = kPanelVectors * kLanes<T>;
+  static constexpr Index kStepBytes = kCols * Group * Index{sizeof(Stored)};
+  static constexpr Index kScaleBytes = kScaled ? kCols * Index{sizeof(T)} : 0;
+};
+
+template <class T, class Stored = T>
+struct FloatPanels : PanelFormat<T, Stored, T, 1> {
+  using Sum = Vector<T>;
+  static constexpr int kRows = kStripRows<kPanelVectors>;
+
+  HEED_INLINE static Sum columns(const Stored* b) {
+    if constexpr (std::is_integral_v<Stored>) {
+      return __builtin_convertvector(load_bytes_as_int32(b), Sum);
+    } else {
+      return load_as<T>(b);
+    }
+  }
+  HEED_INLINE static Sum add_products(Sum sum, Sum b, const T* a) { return sum + splat(*a) * b; }
+};
+
+HEED_INLINE Pairs splat_group(const void* group) {
+  std::int32_t word = 0;
+  std::memcpy(&word, group, sizeof word);
+  return splat(word);
+}
+
+// int16 products, of int16 or int8 weights.
+template <class Stored>
+struct PairPanels : PanelFormat<float, Stored, std::int16_t, 2> {
+  using Sum = Pairs;
+#ifdef HEED_HAS_VNNI
+  static constexpr int kRows = kStripRows<kPanelVectors>;
+#else
+  static constexpr int kRows = kRegisters == 32 ? 6 : 3;  // each product needs a register on its way
+#endif
+
+  HEED_INLINE static Sum columns(const Stored* b) {
+    if constexpr (sizeof(Stored) == 1) {
+      return load_bytes_as_pairs(b);
+    } else {
+      return bits_as<Sum>(load(b));
+    }
+  }
+  HEED_INLINE static Sum add_products(Sum sum, Sum b, const std::int16_t* a) {
+    return add_pair_products(sum, b, splat_group(a));
+  }
+};
+
+#ifdef HEED_HAS_VNNI
+// The instruction wants one operand unsigned. A sum starts at -128·Σa, which takes the weights' offset out again.
+struct BytePanels : PanelFormat<float, std::uint8_t, std::int8_t, 4> {
+  using Sum = Pairs;
+  static constexpr int kRows = kStripRows<kPanelVectors>;
+
+  HEED_INLINE static Sum columns(const std::uint8_t* b) { return bits_as<Sum>(load(b)); }
+  HEED_INLINE static Sum add_products(Sum sum, Sum b, const std::int8_t* a) {
+    return add_byte_products(sum, b, splat_group(a));
+  }
+};
+#else
+// Without VNNI, products of bytes saturate, and are no faster than those of int16.
+using BytePanels = PairPanels<std::int8_t>;
+#endif
+
+template <class F>
+Panels lay_out(Index depth, Index cols) {
+  const Index blocks = larger(1, divide_up(depth, kDeepestBlock));
+  const Index block_depth =
+      sizeof(typename F::Stored) == 1 ? kInt8BlockDepth : round_up(larger(1, divide_up(depth, blocks)), 16);
+  const auto bytes = [](Index rows) { return divide_up(rows, F::kGroup) * F::kStepBytes; };
+  return {depth,       cols,
+          F::kCols,    divide_up(depth, block_depth) * F::kScaleBytes + bytes(depth),
+          block_depth, F::kScaleBytes + bytes(block_depth)};
+}
+
+}  // namespace heed::detail::HEED_INTEGER_ISA

@@ -1,0 +1,54 @@
+// Bytes in registers: widening them and, with VNNI, their products summed in 32 bits.
+#pragma once
+
+#include <cstring>
+
+#include "kernels/simd/integers.hpp"
+
+namespace heed::detail::HEED_INTEGER_ISA {
+
+// One signed byte for each 32-bit lane.
+HEED_INLINE Pairs load_bytes_as_int32(const std::int8_t* from) {
+#if HEED_VECTOR_BYTES == 64
+  return bits_as<Pairs>(_mm512_cvtepi8_epi32(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
+#elif HEED_VECTOR_BYTES == 32
+  return bits_as<Pairs>(_mm256_cvtepi8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(from))));
+#elif defined(__x86_64__)
+  std::int32_t bytes = 0;
+  std::memcpy(&bytes, from, sizeof bytes);
+  const __m128i twice = _mm_unpacklo_epi8(_mm_cvtsi32_si128(bytes), _mm_cvtsi32_si128(bytes));
+  return bits_as<Pairs>(_mm_unpacklo_epi16(twice, twice)) >> 24;
+#else
+  return Pairs{from[0], from[1], from[2], from[3]};
+#endif
+}
+
+// Two signed bytes for each lane, as int16.
+HEED_INLINE Pairs load_bytes_as_pairs(const std::int8_t* from) {
+#if HEED_VECTOR_BYTES == 64
+  return bits_as<Pairs>(_mm512_cvtepi8_epi16(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from))));
+#elif HEED_VECTOR_BYTES == 32
+  return bits_as<Pairs>(_mm256_cvtepi8_epi16(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
+#elif defined(__x86_64__)
+  const __m128i bytes = _mm_loadl_epi64(reinterpret_cast<const __m128i*>(from));
+  return bits_as<Pairs>(_mm_srai_epi16(_mm_unpacklo_epi8(bytes, bytes), 8));
+#else
+  LanesOf<std::int8_t, std::int16_t> bytes;
+  std::memcpy(&bytes, from, sizeof bytes);
+  return bits_as<Pairs>(__builtin_convertvector(bytes, Vector<std::int16_t>));
+#endif
+}
+
+#ifdef HEED_HAS_VNNI
+// sum + the four products of a's unsigned bytes with b's signed ones, in each lane.
+HEED_INLINE Pairs add_byte_products(Pairs sum, Pairs a, Pairs b) {
+#if HEED_VECTOR_BYTES == 64
+  __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+#else
+  __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+#endif
+  return sum;
+}
+#endif
+
+}  // namespace heed::detail::HEED_INTEGER_ISA

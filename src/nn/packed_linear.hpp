@@ -1,0 +1,43 @@
+#pragma once
+
+#include <vector>
+
+#include "heed/linear_options.hpp"
+#include "nn/multiply.hpp"
+
+namespace heed::detail {
+
+// y = activation(x·Wᵀ + bias) + residual, with weights that are packed once. Const calls may run concurrently.
+class PackedLinear {
+ public:
+  PackedLinear() = default;
+  // W is rows × inputs, and starts as zeros, with no bias. `stored` is the type that WeightFormat::kStored stands for.
+  // If gated, W's first half is the gate and its second half is "up": y = activation(gate) · up has rows / 2 columns.
+  PackedLinear(Index rows, Index inputs, Type stored, const LinearOptions& options);
+
+  // Any run of W's rows, from float, half or bfloat16 with any steps. Refuses numbers that the format cannot hold.
+  void set_weights(Index first_row, const Matrix& rows);
+  void set_bias(Index first_row, const Matrix& row);  // 1 × count
+
+  Index inputs() const { return weights_.panels().depth; }
+  Index outputs() const { return outputs_; }
+  Index rows() const { return gated_ ? 2 * outputs_ : outputs_; }
+  Index bytes() const { return weights_.bytes() + static_cast<Index>(bias_.size() * sizeof(float)); }
+  void read_row(Index row, float* to) const;  // of W, as it is kept
+
+  // Nothing is checked. The residual is not given, or has y's shape and may be y itself. x shares nothing with y.
+  void forward(const MatrixOf<float>& y, const MatrixOf<const float>& x, const MatrixOf<const float>& residual,
+               const Executor& executor, ScratchMemory* scratch = nullptr) const;
+
+ private:
+  // The packed columns of the rows from `row` on that lie side by side.
+  Range columns_from(Index row) const;
+
+  Index outputs_ = 0;
+  Activation activation_ = Activation::kNone;
+  bool gated_ = false;
+  PackedMatrix weights_;     // Wᵀ. If gated, panels of the gate and of "up" take turns
+  std::vector<float> bias_;  // in the same order
+};
+
+}  // namespace heed::detail

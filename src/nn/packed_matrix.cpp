@@ -1,0 +1,26 @@
+#include "nn/packed_matrix.hpp"
+
+#include <algorithm>
+
+#include "base/float_modes.hpp"
+
+namespace heed::detail {
+
+PackedMatrix::PackedMatrix(Packing packing, Index depth, Index cols)
+    : kernel_(&packed_kernel(packing)), panels_(kernel_->lay_out(depth, cols)), memory_(allocate_aligned(bytes())) {
+  panels_.data = memory_.get();
+  std::fill_n(panels_.data, bytes(), std::byte{});
+}
+
+bool PackedMatrix::set_columns(Index first, const Matrix& columns) {
+  const DefaultFloatModes modes;
+  const AlignedMemory scratch = allocate_aligned(kPackScratchBytes);
+  bool fits = true;
+  for (Range part{0, 0}; part.end < columns.cols;) {
+    part = {part.end, smaller(columns.cols, round_up(first + part.end + 1, panels_.panel_cols) - first)};
+    fits = kernel_->pack(panels_, first + part.begin, columns.col_block(part), scratch.get()) && fits;
+  }
+  return fits;
+}
+
+}  // namespace heed::detail

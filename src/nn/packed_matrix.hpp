@@ -1,0 +1,28 @@
+#pragma once
+
+#include "base/aligned_memory.hpp"
+#include "kernels/product/products.hpp"
+
+namespace heed::detail {
+
+// The right operand of many products, depth × cols, in the order that its kernel reads. It starts as zeros.
+class PackedMatrix {
+ public:
+  PackedMatrix() = default;
+  PackedMatrix(Packing packing, Index depth, Index cols);
+
+  // Sets the columns from `first` on. False if a finite number is too large for the format.
+  bool set_columns(Index first, const Matrix& columns);
+
+  bool empty() const { return memory_ == nullptr; }
+  const PackedKernel& kernel() const { return *kernel_; }
+  const Panels& panels() const { return panels_; }
+  Index bytes() const { return divide_up(panels_.cols, panels_.panel_cols) * panels_.panel_bytes; }
+
+ private:
+  const PackedKernel* kernel_ = nullptr;
+  Panels panels_;
+  AlignedMemory memory_;
+};
+
+}  // namespace heed::detail

@@ -1,0 +1,195 @@
+// The packed linear layer, against loops in double.
+#include <doctest/doctest.h>
+
+#include <array>
+#include <cfenv>
+#include <cmath>
+#include <heed/linear.hpp>
+#include <heed/thread_pool.hpp>
+#include <random>
+
+#include "nn/packed_linear.hpp"
+#include "support/checks.hpp"
+
+namespace linear_test {
+
+using heed::Activation;
+using heed::Index;
+using heed::Linear;
+using heed::LinearOptions;
+using heed::Precision;
+using heed::WeightFormat;
+using heed::test::check_refused;
+using Rows = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+Rows normal(Index rows, Index columns, unsigned seed, float deviation = 1) {
+  std::minstd_rand random(seed);
+  std::normal_distribution<float> draw(0, deviation);
+  Rows result(rows, columns);
+  for (float *x = result.data(), *end = x + result.size(); x != end; ++x) *x = draw(random);
+  return result;
+}
+
+double activated(Activation f, double x) {
+  if (f == Activation::kRelu) return std::max(x, 0.0);
+  if (f == Activation::kGelu) return x * std::erfc(-x / std::sqrt(2)) / 2;
+  if (f == Activation::kGeluTanh) return x * (1 + std::tanh(0.7978845608028654 * (x + 0.044715 * x * x * x))) / 2;
+  return f == Activation::kSilu ? x / (1 + std::exp(-x)) : x;
+}
+
+// The relative RMS error of y, which is NaN if y holds one.
+double error_of(const Rows& y, const Rows& x, const Rows& w, const Rows& bias, const Rows& residual,
+                const LinearOptions& options) {
+  const auto sum = [&](Index i, Index j) {
+    double total = bias.size() != 0 ? bias(j) : 0;
+    const float* weight = &w(j, 0);
+    for (const float *input = &x(i, 0), *end = input + x.cols(); input != end;) total += double{*input++} * *weight++;
+    return total;
+  };
+  double squares = 0, wrong = 0;
+  for (Index i = 0; i < y.rows(); ++i) {
+    for (Index j = 0; j < y.cols(); ++j) {
+      const double right = activated(options.activation, sum(i, j)) * (options.gated ? sum(i, y.cols() + j) : 1);
+      squares += right * right;
+      wrong += std::pow(right + (residual.size() != 0 ? residual(i, j) : 0) - y(i, j), 2);
+    }
+  }
+  return std::sqrt(wrong / squares);
+}
+
+bool same(const Rows& a, const Rows& b) {
+  return a.size() == b.size() && std::equal(a.data(), a.data() + a.size(), b.data());
+}
+
+struct Kind {
+  WeightFormat weights;
+  Precision precision;
+  double error, bytes;  // at most; for each weight
+};
+constexpr Kind kKinds[] = {
+    {WeightFormat::kFloat, Precision::kFull, 1e-6, 4},    {WeightFormat::kHalf, Precision::kFull, 4e-4, 2},
+    {WeightFormat::kBfloat16, Precision::kFull, 3e-3, 2}, {WeightFormat::kInt8, Precision::kFull, 1e-2, 1},
+    {WeightFormat::kHalf, Precision::kFast, 4e-4, 2},     {WeightFormat::kInt8, Precision::kFast, 1.4e-2, 1}};
+
+template <class Check>
+void for_each_kind(const Check& check) {
+  for (const Kind& kind : kKinds) {
+    INFO("kind ", &kind - kKinds);
+    check(kind, LinearOptions{.weights = kind.weights, .precision = kind.precision});
+  }
+}
+
+TEST_CASE("linear: every format is right at each edge, and a row's bits depend on neither other rows nor threads") {
+  heed::ThreadPool pool(3);
+  // Rows, inputs and outputs.
+  for (const auto& shape :
+       {std::array<Index, 3>{1, 1, 70}, {3, 67, 192}, {5, 1101, 193}, {13, 513, 17}, {200, 70, 131}}) {
+    INFO(shape[0], " × ", shape[1], " × ", shape[2]);
+    const Rows x = normal(shape[0], shape[1], 1), bias = normal(1, shape[2], 2);
+    const Rows w = normal(shape[2], shape[1], 3, 1 / std::sqrt(static_cast<float>(shape[1])));
+    for_each_kind([&](const Kind& kind, const LinearOptions& options) {
+      const Linear layer(w, bias, options);
+      const Rows y = layer.forward(x);
+      CHECK(error_of(y, x, w, bias, {}, options) < kind.error);
+      CHECK(same(layer.forward(x, &pool), y));
+      for (Index rows = 1; rows <= std::min<Index>(7, x.rows()); ++rows) {
+        CHECK(same(layer.forward(x.bottomRows(rows)), y.bottomRows(rows)));
+      }
+    });
+  }
+}
+
+TEST_CASE("linear: bias, activation, gate and residual combine, in either storage order") {
+  const Rows x = normal(19, 40, 1), w = normal(150, 40, 2, 0.15F);
+  for_each_kind([&](const Kind& kind, LinearOptions options) {
+    for (int variant = 0; variant < 20; ++variant) {
+      CAPTURE(variant);
+      options.activation = static_cast<Activation>(variant % 5);
+      options.gated = variant / 5 % 2 == 1;
+      const Rows bias = normal(1, variant < 10 ? 150 : 0, 3);
+      const Linear layer(w, bias.transpose(), options);
+      const Rows residual = normal(19, layer.outputs(), 4);
+      Rows y = residual;
+      layer.forward_into(y, x, y);
+      CHECK(error_of(y, x, w, bias, residual, options) < 2 * kind.error);
+      const Eigen::MatrixXf by_columns = x;
+      const Rows other =
+          variant % 2 == 0 ? Rows(layer.forward(by_columns, residual)) : layer.forward(x, Eigen::MatrixXf(residual));
+      CHECK((other - y).norm() < 1e-6 * y.norm());
+    }
+  });
+}
+
+TEST_CASE("linear: weights are kept small, in any runs of rows, and can be read back") {
+  const Rows w = normal(384, 256, 1), x = normal(2, 256, 2);
+  for_each_kind([&](const Kind& kind, LinearOptions options) {
+    for (const bool gated : {false, true}) {
+      options.gated = gated;
+      const Linear layer(w, options);
+      CHECK(static_cast<double>(layer.bytes()) <= 1.07 * kind.bytes * static_cast<double>(w.size()));
+      for (const Index row : {0, 77, 192, 383}) CHECK((layer.weight_row(row) - w.row(row)).norm() < kind.error * 16);
+
+      heed::detail::PackedLinear pieces(384, 256, heed::detail::Type::float32, options);
+      for (Index first = 384 - 384 % 35; first >= 0; first -= 35) {
+        pieces.set_weights(first, heed::detail::row_major(&w(first, 0), std::min<Index>(35, 384 - first), 256, 256));
+      }
+      Rows y(2, layer.outputs());
+      pieces.forward({y.data(), 2, y.cols(), y.cols()}, {x.data(), 2, 256, 256}, {}, {});
+      CHECK(same(y, layer.forward(x)));
+    }
+  });
+  const Eigen::Matrix<Eigen::bfloat16, Eigen::Dynamic, Eigen::Dynamic> narrow = w.cast<Eigen::bfloat16>();
+  CHECK(Linear(narrow).bytes() == 2 * w.size());
+  CHECK(same(Linear(narrow).weight_row(5), narrow.row(5).cast<float>()));
+}
+
+TEST_CASE("linear: rows of any size keep their accuracy, and NaN stays in its row") {
+  Rows w = normal(30, 600, 1), x = normal(7, 600, 2);
+  w.row(0).setConstant(3);  // with row 0 of x, the largest sum of integers
+  x.row(0).setConstant(-5);
+  x.row(1) *= 1e30F;
+  x.row(2) *= 1e-25F;
+  x.row(3).setZero();
+  x(4, 599) = NAN;
+  x(5, 17) = INFINITY;
+  for_each_kind([&](const Kind& kind, const LinearOptions& options) {
+    const Rows y = Linear(w, options).forward(x);
+    for (const Index i : {0, 1, 2, 6}) CHECK(error_of(y.row(i), x.row(i), w, {}, {}, options) < 2 * kind.error);
+    CHECK((y.row(3).array() == 0).all());
+    CHECK(y.row(4).array().isNaN().all());
+    CHECK(!y.row(5).array().isFinite().any());
+  });
+}
+
+TEST_CASE("linear: the caller's rounding mode changes no bit") {
+  const Rows w = normal(30, 70, 1), x = normal(3, 70, 2);
+  for_each_kind([&](const Kind&, const LinearOptions& options) {
+    std::fesetround(FE_DOWNWARD);
+    const Linear layer(w, options);
+    const Rows y = layer.forward(x), row = layer.weight_row(3);
+    std::fesetround(FE_TONEAREST);
+    CHECK(same(y, Linear(w, options).forward(x)));
+    CHECK(same(row, layer.weight_row(3)));
+  });
+}
+
+TEST_CASE("linear: bad input is named") {
+  const Rows w = normal(5, 5, 1);
+  const Linear layer(w);
+  Rows x = normal(4, 5, 2), y = x;
+  CHECK(layer.forward(x.topRows(0)).cols() == 5);
+  check_refused([&] { Linear(Rows(0, 3)); }, "0 × 3 weights");
+  check_refused([&] { Linear(w, x); }, "bias is");
+  check_refused([&] { Linear(w, {.gated = true}); }, "has 5 in all");
+  check_refused([&] { Linear(w, {.weights = static_cast<WeightFormat>(9)}); }, "weights is 9");
+  check_refused([&] { Linear(w * 1e6F, {.weights = WeightFormat::kHalf}); }, "too large");
+  check_refused([&] { layer.weight_row(5); }, "row is 5");
+  check_refused([&] { layer.forward(x.leftCols(4)); }, "X is");
+  check_refused([&] { layer.forward(x, w); }, "residual is");
+  check_refused([&] { layer.forward_into(y.topRows(3), x); }, "output is");
+  check_refused([&] { layer.forward_into(x, x); }, "shares memory");
+  check_refused([&] { layer.forward_into(y.topRows(3), x.topRows(3), y.bottomRows(3)); }, "shares memory");
+  CHECK(same(x, y));
+}
+
+}  // namespace linear_test
