@@ -2,6 +2,8 @@
 
 #include <doctest/doctest.h>
 
+#include <initializer_list>
+
 namespace heed::detail {
 
 TEST_CASE("a target is chosen only if the processor has every feature that it uses") {
