@@ -7,8 +7,10 @@
 #include "heed/detail/export.hpp"
 #include "heed/detail/score_array.hpp"
 #include "heed/executor.hpp"
+#include "heed/precision.hpp"
 #include "heed/score_function.hpp"
 #include "heed/view.hpp"
+#include "heed/workspace.hpp"
 
 namespace heed {
 namespace detail {
@@ -60,6 +62,10 @@ struct Options {
   double dropout = 0;                     // the share of weights set to zero, in [0, 1)
   Index dropout_seed = 0;
   ScoreFunction score_function = {};
+
+  Precision precision = Precision::kFull;
+  Workspace* workspace = nullptr;         // if null, a call allocates what it needs
+  std::optional<Index> global_keys = {};  // the windows never hide the first so many keys; if unset, a cache's, or 0
 };
 
 // The slopes of the ALiBi paper, for any number of heads.

@@ -1,11 +1,14 @@
 target_sources(heed PRIVATE
   alibi.cpp
   backward.cpp
-  decode.cpp
+  backward_plan.cpp
+  backward_tasks.cpp
+  call_memory.cpp
   exact.cpp
   forward.cpp
-  head.cpp
+  heads.cpp
   merge.cpp
+  plan.cpp
   problem.cpp
   score_terms.cpp
   vectors.cpp

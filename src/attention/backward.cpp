@@ -1,19 +1,16 @@
-// Checks a backward call, and cuts it into tasks that never write the same gradient at the same time.
+// Checks a backward call, and gives its tasks a state that they can rely on.
+#include <atomic>
 #include <cmath>
-#include <vector>
+#include <optional>
 
-#include "attention/exact.hpp"
+#include "attention/backward_tasks.hpp"
+#include "attention/call_memory.hpp"
 #include "attention/forward.hpp"
-#include "attention/tasks.hpp"
 #include "base/errors.hpp"
 #include "base/tensors.hpp"
-#include "kernels/table.hpp"
 
 namespace heed::detail {
 namespace {
-
-constexpr Index kEnoughPieces = 8;
-constexpr Index kPieceTokens = 512;  // the fewest queries or keys that are worth a piece of their own
 
 Axes shape_of(const Tensor& t) { return {t.shape[0], t.shape[1], t.shape[2], t.shape[3]}; }
 
@@ -48,75 +45,71 @@ GradientOutputs checked_gradients(const Problem& problem, const Tensor& d_output
   return to;
 }
 
-// The backward pass recomputes the scores on tiles. The decoding kernel rounds them differently, which shows in the
-// weights once they are large.
-bool fits_the_tiles(const Problem& problem) {
-  constexpr double kLargeScore = 16;
-  if (path_for(problem) == Path::tiles) return true;
-  for (Index index = 0; index < problem.sequences * problem.heads; ++index) {
-    const Head head = head_of(problem, index / problem.heads, index % problem.heads);
-    for (Index i = 0; i < head.maximum.rows; ++i) {
-      if (read(head.sum, i, 0) > 0 && std::abs(read(head.maximum, i, 0)) > kLargeScore) return false;
+// Whether no query, key or value is large enough, or NaN, to have made the forward pass doubt a row.
+bool inputs_are_moderate(const Problem& problem, Index workers) {
+  const auto is_moderate = kernels_for(problem.arithmetic).is_moderate;
+  const Index chunks = problem.sequences < workers ? workers : 1;
+  std::atomic<bool> are_moderate{true};
+  parallel_for(problem.options->executor, workers, problem.sequences * chunks, [&](Index task, Index /*worker*/) {
+    const Sequence sequence = sequence_of(problem, task / chunks);
+    const auto check = [&](const Tensor& tensor, Range rows, double factor) {
+      const Range chunk = rows.piece(task % chunks, round_up(divide_up(rows.size(), chunks), kTileKeys));
+      for (Index h = 0; h < tensor.shape[1] && !chunk.empty(); ++h) {
+        if (!is_moderate(matrix_of(tensor, sequence.batch, h).row_block(chunk), factor)) are_moderate = false;
+      }
+    };
+    check(problem.queries, sequence.queries, problem.scoring.scale);
+    check(problem.keys, sequence.keys, 1);
+    check(problem.values, sequence.keys, 1);
+  });
+  return are_moderate;
+}
+
+// The backward pass recomputes the scores on tiles, and subtracts the saved maximum. Other kernels round scores
+// differently, which shows in the weights once they are large. So may the exact fallback, which a score function and a
+// bias call on when their sum overflows.
+bool state_fits_the_tiles(const Problem& problem) {
+  if (problem.options->precision == Precision::kFast) return false;
+  const Plan plan(problem, {});
+  const bool may_overflow = problem.scoring.function != nullptr && given(problem.bias);
+  for (Cursor<Plan> at(plan); at.number < problem.sequences; at.advance()) {
+    if (at.entry.path == Path::tiles && !may_overflow) continue;
+    const double large_score = at.entry.path == Path::tiles ? 1e4 : 16;
+    const Sequence sequence = sequence_of(problem, at.number);
+    for (Index h = 0; h < problem.heads; ++h) {
+      const Head head = head_of(problem, sequence, h);
+      for (Index i = 0; i < head.maximum.rows; ++i) {
+        if (read(head.sum, i, 0) > 0 && std::abs(read(head.maximum, i, 0)) > large_score) return false;
+      }
     }
   }
   return true;
 }
 
-// Returns the memory that problem.outputs then points into.
-std::vector<double> recompute_state(Problem& problem) {
-  const Axes shape = shape_of(problem.gradients.d_output);
-  const Axes column{shape[0], shape[1], shape[2], 1};
-  const Index rows = shape[0] * shape[1] * shape[2];
-  const Type type = problem.queries.type;
-  const Index output_size = divide_up(rows * shape[3] * bytes_of(type), sizeof(double));
-  std::vector<double> memory(static_cast<std::size_t>(2 * rows + output_size));
-  problem.outputs = {dense_tensor(type, memory.data() + 2 * rows, shape),
-                     dense_tensor(Type::float64, memory.data(), column),
-                     dense_tensor(Type::float64, memory.data() + rows, column)};
-  run_forward(problem, Path::tiles);
-  return memory;
+// Takes what the call needs beside its tasks' memory. Without memory it only counts.
+Index lay_out(Scratch&& scratch, Problem& problem, GradientTensors& tensors, bool with_state, bool with_sinks) {
+  const Index* shape = tensors.d_output.shape;
+  const auto take = [&](Type type, Index width) {
+    const Index bytes = shape[0] * shape[1] * shape[2] * width * bytes_of(type);
+    return dense_tensor(type, scratch.take<std::byte>(bytes), {shape[0], shape[1], shape[2], width});
+  };
+  if (with_state)
+    problem.outputs = {take(problem.arithmetic, shape[3]), take(Type::float64, 1), take(Type::float64, 1)};
+  if (with_sinks) tensors.sink_terms = take(Type::float64, 1);
+  return scratch.used();
 }
 
-void run_exact(const Problem& problem, const Task& task) {
-  for (Index index = task.heads.begin; index < task.heads.end; ++index) {
-    const Head head = head_of(problem, task.sequence, index);
-    const HeadGradients gradients = head_gradients_of(problem, task.sequence, index);
-    for (Index i = task.queries.begin; i < smaller(task.queries.end, head.queries.rows); ++i) {
-      exact_backward(head, gradients, i, task.keys);
-    }
-  }
-}
-
-// Sequences and key heads are independent, unless they share the gradient of a bias. Where that gives few tasks,
-// queries and keys are each cut into p pieces, and round r pairs query piece i with key piece (i + r) mod p.
-void run_backward(const Problem& problem) {
-  const Kernels& kernels = kernels_for(problem.queries.type);
-  const Kernel& kernel = kernels.backward;
-  const Tensor& bias = problem.gradients.bias;
-  const auto shared_along = [&](int axis) { return given(bias) && bias.strides[axis] == 0; };
-  const Index sequences_each = shared_along(0) ? problem.sequences : 1;
-  const Index heads_each = shared_along(1) ? problem.heads : problem.heads / problem.kv_heads;
-  const Index groups = problem.heads / heads_each;
-  const Index units = problem.sequences / sequences_each * groups;
-  const Index most_pieces =
-      shared_along(2) && shared_along(3) ? 1 : smaller(problem.most_queries, problem.most_keys) / kPieceTokens;
-  const Index pieces = larger(1, smaller(divide_up(kEnoughPieces, units), most_pieces));
-  const Index piece_queries = round_up(divide_up(problem.most_queries, pieces), kernels.block_queries);
-  const Index piece_keys = round_up(divide_up(problem.most_keys, pieces), kTileKeys);
-  const Index scratch_bytes = kernel.scratch_bytes(problem, {0, {0, heads_each}, {0, piece_queries}, {0, piece_keys}});
-
-  for (Index round = 0; round < pieces; ++round) {
-    run_tasks(problem, units * pieces, scratch_bytes, [&](Index index, void* scratch) {
-      const Index unit = index / pieces;
-      Task task{0, Range{0, problem.heads}.piece(unit % groups, heads_each),
-                Range{0, problem.most_queries}.piece(index % pieces, piece_queries),
-                Range{0, problem.most_keys}.piece((index + round) % pieces, piece_keys)};
-      for (Index i = 0; i < sequences_each; ++i) {
-        task.sequence = unit / groups * sequences_each + i;
-        problem.is_extreme ? run_exact(problem, task) : kernel.run(problem, task, scratch);
-      }
-    });
-  }
+void fill_zero_in_parallel(const Tensor& tensor, const Executor& executor, Index workers) {
+  if (element_count(tensor) == 0) return;
+  const Index chunks = element_count(tensor) > Index{1} << 15 ? workers : 1;
+  parallel_for(executor, workers, chunks, [&](Index chunk, Index /*worker*/) {
+    const Range rows = Range{0, tensor.shape[2]}.piece(chunk, divide_up(tensor.shape[2], chunks));
+    if (rows.empty()) return;
+    Tensor part = tensor;
+    part.data = matrix_of(tensor).at(rows.begin, 0);
+    part.shape[2] = rows.size();
+    fill_zero(part);
+  });
 }
 
 void add_up_sink_terms(const Tensor& terms, const Tensor& sinks) {
@@ -133,10 +126,11 @@ void add_up_sink_terms(const Tensor& terms, const Tensor& sinks) {
 
 void differentiate(const Tensor& d_output, const Inputs& inputs, const Options& options, const Outputs& saved,
                    const GradientOutputs& gradients) {
+  const DefaultFloatModes modes;
   Problem problem = make_problem(inputs, options);
   const Axes rows = shape_of(problem.queries);
   const Axes output_shape{rows[0], rows[1], rows[2], problem.value_width};
-  GradientTensors& tensors = problem.gradients;
+  GradientTensors tensors;
   tensors.d_output = with_shape("dOut", d_output, problem.queries.type, output_shape);
   problem.outputs = shaped_outputs(problem, saved, "the state's output");
   const GradientOutputs to = checked_gradients(problem, tensors.d_output, gradients);
@@ -146,16 +140,31 @@ void differentiate(const Tensor& d_output, const Inputs& inputs, const Options& 
   Tensor bias = to.bias;
   bias.form = given(bias) ? Form::view : Form::absent;
   tensors.bias = broadcast_over_scores("the gradient of bias", bias, problem);
-
-  const DefaultFloatModes modes;
-  std::vector<double> state, sink_terms;
-  if (!given(saved.output) || !fits_the_tiles(problem)) state = recompute_state(problem);
-  if (given(to.sinks)) {
-    sink_terms.resize(static_cast<std::size_t>(rows[0] * rows[1] * rows[2]));
-    tensors.sink_terms = dense_tensor(Type::float64, sink_terms.data(), {rows[0], rows[1], rows[2], 1});
+  if (problem.sequences == 0) {
+    for (const Tensor* gradient : {&to.bias, &to.sinks}) fill_zero(*gradient);
+    return;
   }
-  for (const Tensor* gradient : {&to.queries, &to.keys, &to.values, &to.bias}) fill_zero(*gradient);
-  if (problem.most_queries > 0 && problem.most_keys > 0) run_backward(problem);
+
+  // A new state marks the rows that the tiles doubt, so that the same ones go to the exact fallback in this pass.
+  const Index workers = workers_worth(options.executor, multiply_adds(problem));
+  const bool is_strict = !inputs_are_moderate(problem, workers);
+  const bool recomputes = !problem.is_extreme && (!given(saved.output) || is_strict || !state_fits_the_tiles(problem));
+  const Plan forward(problem, {Path::tiles, true, is_strict});
+  std::optional<Schedule<Plan>> forward_schedule;
+  if (recomputes) forward_schedule.emplace(forward, options.executor, workers);
+  const BackwardPlan backward(problem, tensors, is_strict);
+  const Schedule<BackwardPlan> schedule(backward, options.executor, workers);
+
+  const Index own_bytes = lay_out(Scratch(), problem, tensors, recomputes, given(to.sinks));
+  const CallMemory memory(options.workspace,
+                          own_bytes + larger(schedule.bytes(), recomputes ? forward_schedule->bytes() : 0));
+  lay_out(Scratch(memory.data()), problem, tensors, recomputes, given(to.sinks));
+  if (recomputes) run_forward(forward, *forward_schedule, memory.data() + own_bytes);
+  for (const Tensor* gradient :
+       std::initializer_list<const Tensor*>{&to.queries, &to.keys, &to.values, &to.bias, &tensors.sink_terms}) {
+    fill_zero_in_parallel(*gradient, options.executor, workers);
+  }
+  run_backward(problem, tensors, schedule, memory.data() + own_bytes);
   add_up_sink_terms(tensors.sink_terms, to.sinks);
 }
 

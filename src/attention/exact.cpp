@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <vector>
+#include <type_traits>
 
 #include "attention/score_terms.hpp"
+#include "base/scratch.hpp"
 #include "kernels/elementwise/dropout.hpp"
+#include "kernels/table.hpp"
 
 namespace heed::detail {
 namespace {
@@ -16,127 +18,281 @@ Wide within_double(Wide x) {
   return std::clamp(x, -kLargest, kLargest);
 }
 
-Wide dot(const Matrix& a, const Matrix& b) {
-  Wide sum = 0;
-  for (Index c = 0; c < a.cols; ++c) sum += read(a, 0, c) * read(b, 0, c);
-  return sum;
+// 0 for a dropped weight, and otherwise what makes up for the dropped ones.
+double dropout_factor(const Head& head, Index i, Index j) {
+  if (head.scoring->dropout == 0) return 1;
+  const std::uint32_t query = scramble(static_cast<std::uint32_t>(i) + head.query_seed);
+  const std::uint32_t key = scramble(static_cast<std::uint32_t>(j) + head.key_seed);
+  return dropout_draw(query ^ key) < head.dropped_below ? 0 : 1 / (1 - head.scoring->dropout);
 }
 
-// row += factor * term
-void add_scaled(const Matrix& row, Wide factor, const Matrix& term) {
-  for (Index c = 0; c < row.cols; ++c) write(row, 0, c, read(row, 0, c) + factor * read(term, 0, c));
-}
-
-Matrix row_of(const Matrix& matrix, Index i) { return matrix.row_block({i, i + 1}); }
-
-struct Score {
-  Index key;
-  Wide value;
-  Wide derivative;  // of the value by q·k
+// A key that the query sees by position, mask and bias.
+struct Key {
+  Index position;
+  const KeyRun& run;
+  Wide term;
 };
 
-// Calls visit(score) for each of these keys that query i sees.
+// Calls visit(key) for each of them among `keys`, until it returns false.
 template <class Visit>
 void for_visible_keys(const Head& head, Index i, Range keys, Visit visit) {
-  const Scoring& scoring = *head.scoring;
-  const Range seen = head.seen_by_any({i, i + 1}).within(keys);
-  for (Index j = seen.begin; j < seen.end; ++j) {
-    const Wide term = added_term(head, i, j);
-    if (term == kHidden) continue;
-    Score score{j, dot(row_of(head.queries, i), head.keys({j, j + 1})) * scoring.scale, scoring.scale};
+  const Reach reach = head.positions.seen_by_any({i, i + 1});
+  for (Range next = reach.run_from(keys.begin).within(keys); !next.empty();
+       next = reach.run_from(next.end).within(keys)) {
+    const KeyRun run = head.source.run(next);
+    next = run.positions;
+    for (Index j = next.begin; j < next.end; ++j) {
+      const Wide term = term_in_reach(head, i, j);
+      if (term != kHidden && !visit(Key{j, run, term})) return;
+    }
+  }
+}
+
+// T is the kernels' type. Scores are long double, and sums over features need only a type that is wider than T.
+template <class T>
+class Exact {
+ public:
+  Exact(const TaskShape& shape, bool is_backward, Scratch&& scratch)
+      : d_(shape.key_width),
+        v_(shape.value_width),
+        query_(scratch.take<Sum>(d_)),
+        output_(scratch.take<Sum>(v_)),
+        row_(scratch.take<T>(larger(d_, v_))),
+        d_output_(scratch.take<Sum>(is_backward ? v_ : 0)),
+        d_query_(scratch.take<Sum>(is_backward ? d_ : 0)),
+        is_spoiled_(scratch.take<bool>(is_backward ? shape.keys : 0)),
+        bytes_(scratch.used()) {}
+
+  Index bytes() const { return bytes_; }
+
+  void forward(const Head& head, Index i) {
+    attend(head, i);
+    for (Index c = 0; c < head.output.cols; ++c) write(head.output, i, c, output_[c]);
+    if (head.maximum.given()) {
+      write(head.maximum, i, 0, sum_ == 0 ? kHidden : within_double(maximum_));
+      write(head.sum, i, 0, sum_);
+    }
+    if (!head.weights.given()) return;
+    fill_zero(head.weights.row_block({i, i + 1}));
+    for_visible_keys(head, i, head.positions.keys, [&](const Key& key) {
+      const Score score = score_of(head, i, key);
+      if (score.is_visible)
+        write(head.weights, i, key.position, weight(score.value) * dropout_factor(head, i, key.position));
+      return true;
+    });
+  }
+
+  void backward(const Head& head, const HeadGradients& gradients, Index i, Range keys) {
+    attend(head, i);
+    if (!sees_a_key_) return;
+    widen(gradients.d_output, i, d_output_);
+    Sum mean = 0;
+    for (Index c = 0; c < v_; ++c) mean += d_output_[c] * output_[c];
+    if (gradients.sink_terms.given()) write(gradients.sink_terms, i, 0, -weight(head.sink) * mean);
+    if (std::isnan(sum_)) return spread_nan(head, gradients, i, keys);
+
+    std::fill_n(d_query_, d_, Sum(0));
+    for_visible_keys(head, i, keys, [&](const Key& key) {
+      const Score score = score_of(head, i, key);
+      if (!score.is_visible) return true;
+      const Index j = key.position;
+      const Sum share = weight(score.value), factor = dropout_factor(head, i, j);
+      const Sum d_score = share * (factor * dot(d_output_, value_of(key), v_) - mean);
+      const auto d_product = static_cast<Sum>(d_score * score.derivative);
+      add_to_row(gradients.values, j, share * factor, d_output_);
+      add_to_row(gradients.keys, j, d_product, query_);
+      add_scaled(d_query_, d_product, key_of(key), d_);
+      if (gradients.bias.given()) write(gradients.bias, i, j, read(gradients.bias, i, j) + d_score);
+      return true;
+    });
+    add_to_row(gradients.queries, i, 1, d_query_);
+  }
+
+ private:
+  using Sum = std::conditional_t<std::is_same_v<T, float>, double, long double>;
+  static constexpr Sum kNaN = std::numeric_limits<Sum>::quiet_NaN();
+
+  struct Score {
+    bool is_visible;  // unless the score function hides the key
+    Wide value;
+    Wide derivative;  // of the value by q·k
+  };
+
+  static Sum dot(const Sum* a, const T* b, Index size) {
+    constexpr Index kChains = sizeof(Sum) > sizeof(double) ? 4 : 8;
+    Sum sums[kChains] = {}, total = 0;
+    Index c = 0;
+    for (; c + kChains <= size; c += kChains) {
+      for (Index k = 0; k < kChains; ++k) sums[k] += a[c + k] * b[c + k];
+    }
+    for (; c < size; ++c) total += a[c] * b[c];
+    for (const Sum sum : sums) total += sum;
+    return total;
+  }
+
+  static void add_scaled(Sum* to, Sum factor, const T* row, Index size) {
+    for (Index c = 0; c < size; ++c) to[c] += factor * row[c];
+  }
+
+  static void add_to_row(const Matrix& gradient, Index r, Sum factor, const Sum* terms) {
+    T* const row = gradient.as<T>().row(r);
+    const Index step = gradient.col_step;
+    for (Index c = 0; c < gradient.cols; ++c) row[c * step] = static_cast<T>(row[c * step] + factor * terms[c]);
+  }
+
+  // Valid until the next call.
+  const T* row_of(const Matrix& matrix, Index r) const {
+    if (matrix.type != kTypeOf<T>) {
+      kernels_for(kTypeOf<T>).copy(matrix.row_block({r, r + 1}), row_major(row_, 1, matrix.cols, 0));
+      return row_;
+    }
+    const T* const row = matrix.as<T>().row(r);
+    if (matrix.col_step == 1) return row;
+    for (Index c = 0; c < matrix.cols; ++c) row_[c] = row[c * matrix.col_step];
+    return row_;
+  }
+  const T* key_of(const Key& key) const { return row_of(key.run.keys, key.position - key.run.positions.begin); }
+  const T* value_of(const Key& key) const { return row_of(key.run.values, key.position - key.run.positions.begin); }
+  void widen(const Matrix& matrix, Index r, Sum* to) const { std::copy_n(row_of(matrix, r), matrix.cols, to); }
+
+  Score score_of(const Head& head, Index i, const Key& key) const {
+    const Scoring& scoring = *head.scoring;
+    Score score{true, static_cast<Wide>(dot(query_, key_of(key), d_)) * scoring.scale, scoring.scale};
     if (scoring.softcap > 0) {
-      const Wide squashed = std::tanh(score.value / scoring.softcap);
+      const Wide ratio = score.value / scoring.softcap;
+      const Wide squashed = std::abs(ratio) < 1e-10 ? ratio : std::tanh(static_cast<double>(within_double(ratio)));
       score.value = scoring.softcap * squashed;
       score.derivative *= 1 - squashed * squashed;
     }
     if (scoring.function != nullptr) {
       auto value = static_cast<double>(within_double(score.value));
       double derivative = 1;
-      scoring.function->apply(ScoreBlock<double>{&value, &derivative, 1, head.sequence, head.index, i, 1, j, 1});
-      if (value == kHidden) continue;
-      score = {j, value, score.derivative * derivative};
+      scoring.function->apply(
+          ScoreBlock<double>{&value, &derivative, 1, head.sequence, head.index, i, 1, key.position, 1});
+      score = {value != kHidden, value, score.derivative * derivative};
     }
-    score.value += term;
-    visit(score);
+    score.value += key.term;
+    return score;
   }
-}
 
-// 0 for a dropped weight, and otherwise what makes up for the dropped ones.
-Wide dropout_factor(const Head& head, Index i, Index j) {
-  const std::uint32_t query = scramble(static_cast<std::uint32_t>(i) + head.query_seed);
-  const std::uint32_t key = scramble(static_cast<std::uint32_t>(j) + head.key_seed);
-  return dropout_draw(query ^ key) < head.dropped_below ? 0 : 1 / (1 - Wide{head.scoring->dropout});
-}
+  static Sum flushed(Sum x) { return x < std::numeric_limits<T>::min() ? 0 : x; }
+  // exp(score - maximum), where a score of -inf weighs nothing.
+  Sum power(Wide score) const {
+    const Wide exponent = score - maximum_;
+    return score == kHidden || exponent < -1000 ? 0 : flushed(std::exp(static_cast<double>(exponent)));
+  }
+  Sum weight(Wide score) const { return flushed(power(score) / sum_); }
 
-// The softmax of one query, and its output.
-class Row {
- public:
-  Row(const Head& head, Index i) : maximum_(head.sink), output_(static_cast<std::size_t>(head.held_values.cols)) {
-    smallest_ =
-        head.queries.type == Type::float64 ? std::numeric_limits<double>::min() : std::numeric_limits<float>::min();
-    for_visible_keys(head, i, head.valid_keys, [&](const Score& score) {
+  // Sets the softmax of one query, and its output.
+  void attend(const Head& head, Index i) {
+    widen(head.queries, i, query_);
+    std::fill_n(output_, v_, Sum(0));
+    maximum_ = head.sink;
+    sum_ = power(head.sink);
+    sees_a_key_ = false;
+    bool is_nan = false;
+    const auto take = [&](const Key& key, bool only_looking) {
+      const Score score = score_of(head, i, key);
+      if (!score.is_visible) return true;
       sees_a_key_ = true;
-      if (score.value > maximum_ || std::isnan(score.value)) maximum_ = score.value;
-    });
-    sum_ = head.sink == kHidden ? 0 : power(head.sink);
-    for_visible_keys(head, i, head.valid_keys, [&](const Score& score) {
-      const Wide share = power(score.value);
-      sum_ += share;
-      add_scaled(output(), share * dropout_factor(head, i, score.key), head.values({score.key, score.key + 1}));
-    });
-    for (Wide& x : output_) {
-      x = sees_a_key_ ? x / sum_ : 0;
-      if (std::isfinite(x) && head.scoring->dropout == 0) x = within_double(x);  // a mean overflows by rounding alone
+      is_nan = !(score.value < -kHidden);
+      if (is_nan) nan_key_ = key.position;
+      if (!is_nan && !only_looking) add(score.value, dropout_factor(head, i, key.position), key);
+      return !is_nan;
+    };
+    // One score of NaN or +inf settles the row, and the key that gave one last time is the likeliest.
+    for_visible_keys(head, i, {nan_key_, nan_key_ + 1}, [&](const Key& key) { return take(key, true); });
+    if (!is_nan) for_visible_keys(head, i, head.positions.keys, [&](const Key& key) { return take(key, false); });
+    if (is_nan) maximum_ = sum_ = kNaN;
+    for (Index c = 0; sees_a_key_ && c < v_; ++c) {
+      output_[c] = is_nan ? kNaN : output_[c] / sum_;
+      if (std::isfinite(output_[c]) && head.scoring->dropout == 0) {
+        output_[c] = static_cast<Sum>(within_double(output_[c]));  // a mean overflows by rounding alone
+      }
     }
   }
 
-  bool sees_a_key() const { return sees_a_key_; }
-  Wide maximum() const { return maximum_; }
-  Wide sum() const { return sum_; }
-  Wide weight(Wide score) const { return flushed(power(score) / sum_); }
-  Matrix output() const { return row_major(output_.data(), 1, static_cast<Index>(output_.size()), 0); }
+  void add(Wide score, Sum factor, const Key& key) {
+    if (score > maximum_) {
+      const Wide before = maximum_;
+      maximum_ = score;
+      const Sum keep = power(before);
+      sum_ *= keep;
+      for (Index c = 0; c < v_; ++c) output_[c] *= keep;
+    }
+    const Sum share = power(score);
+    sum_ += share;
+    if (v_ > 0) add_scaled(output_, share * factor, value_of(key), v_);
+  }
 
- private:
-  Wide flushed(Wide x) const { return x < smallest_ ? 0 : x; }
-  Wide power(Wide score) const { return flushed(std::exp(score - maximum_)); }
+  // The gradients of a query whose weights are NaN. Each key is spoiled only once.
+  void spread_nan(const Head& head, const HeadGradients& gradients, Index i, Range keys) {
+    if (std::exchange(spoiled_head_, head.index) != head.index)
+      std::fill(is_spoiled_ + keys.begin, is_spoiled_ + keys.end, false);
+    std::fill_n(d_output_, v_, kNaN);
+    std::fill_n(d_query_, d_, kNaN);
+    bool sees_one = false;
+    for_visible_keys(head, i, keys, [&](const Key& key) {
+      const Index j = key.position;
+      if (sees_one && is_spoiled_[j] && !gradients.bias.given()) return true;
+      if (head.scoring->function != nullptr && !score_of(head, i, key).is_visible) return true;
+      sees_one = true;
+      if (gradients.bias.given()) write(gradients.bias, i, j, kNaN);
+      if (std::exchange(is_spoiled_[j], true)) return true;
+      add_to_row(gradients.keys, j, 1, d_query_);
+      add_to_row(gradients.values, j, 1, d_output_);
+      return true;
+    });
+    if (sees_one) add_to_row(gradients.queries, i, 1, d_query_);
+  }
+
+  Index d_, v_;
+  Sum *query_, *output_;
+  T* row_;
+  Sum *d_output_, *d_query_;
+  bool* is_spoiled_;
+  Index bytes_;
 
   bool sees_a_key_ = false;
-  Wide smallest_, maximum_, sum_;
-  std::vector<Wide> output_;
+  Wide maximum_ = 0;
+  Sum sum_ = 0;
+  Index nan_key_ = -1, spoiled_head_ = -1;
 };
+
+template <class Visit>
+void with_exact(const TaskShape& shape, bool is_backward, const Doubts& doubts, void* scratch, const Visit& visit) {
+  const auto each = [&](auto exact) {
+    for (Index k = 0; k < doubts.count; ++k) visit(exact, *doubts.queries[k].head, doubts.queries[k].index);
+  };
+  doubts.queries->head->queries.type == Type::float64 ? each(Exact<double>(shape, is_backward, Scratch(scratch)))
+                                                      : each(Exact<float>(shape, is_backward, Scratch(scratch)));
+}
 
 }  // namespace
 
-void exact_forward(const Head& head, Index i) {
-  const Row row(head, i);
-  for (Index c = 0; c < head.output.cols; ++c) write(head.output, i, c, read(row.output(), 0, c));
-  if (head.maximum.given()) {
-    write(head.maximum, i, 0, row.sum() == 0 ? kHidden : within_double(row.maximum()));
-    write(head.sum, i, 0, row.sum());
-  }
-  if (!head.weights.given()) return;
-  fill_zero(row_of(head.weights, i));
-  for_visible_keys(head, i, head.valid_keys, [&](const Score& score) {
-    write(head.weights, i, score.key, row.weight(score.value) * dropout_factor(head, i, score.key));
-  });
+const Kernel kDoubtEverything{[](const TaskShape& /*shape*/) { return Index{0}; },
+                              [](const TaskShape& shape, const Task& task, void* /*scratch*/, Doubts& doubts) {
+                                Index first = 0;
+                                for (const Head* head = task.heads; head != task.heads + task.head_count; ++head) {
+                                  const Range rows = task.rows.within({first, first + head->queries.rows});
+                                  for (Index row = rows.begin; row < rows.end; ++row) doubts.add(*head, row - first);
+                                  if (shape.is_stacked) first += head->queries.rows;
+                                }
+                              }};
+
+Index exact_scratch_bytes(const TaskShape& shape, bool is_backward) {
+  return Exact<double>(shape, is_backward, Scratch()).bytes();
 }
 
-void exact_backward(const Head& head, const HeadGradients& gradients, Index i, Range keys) {
-  const Row row(head, i);
-  if (!row.sees_a_key()) return;
-  const Matrix d_output = row_of(gradients.d_output, i);
-  const Wide mean = dot(d_output, row.output());
-  if (gradients.sink_terms.given()) write(gradients.sink_terms, i, 0, -row.weight(head.sink) * mean);
+void exact_forward(const TaskShape& shape, const Doubts& doubts, void* scratch) {
+  with_exact(shape, false, doubts, scratch, [](auto& exact, const Head& head, Index i) { exact.forward(head, i); });
+}
 
-  for_visible_keys(head, i, keys, [&](const Score& score) {
-    const Index j = score.key;
-    const Wide weight = row.weight(score.value);
-    const Wide factor = dropout_factor(head, i, j);
-    const Wide d_score = weight * (factor * dot(d_output, head.values({j, j + 1})) - mean);
-    add_scaled(row_of(gradients.values, j), weight * factor, d_output);
-    add_scaled(row_of(gradients.queries, i), d_score * score.derivative, head.keys({j, j + 1}));
-    add_scaled(row_of(gradients.keys, j), d_score * score.derivative, row_of(head.queries, i));
-    if (gradients.bias.given()) write(gradients.bias, i, j, read(gradients.bias, i, j) + d_score);
+void exact_backward(const TaskShape& shape, const Task& task, Range all_keys, const Doubts& doubts, void* scratch) {
+  with_exact(shape, true, doubts, scratch, [&](auto& exact, const Head& head, Index i) {
+    Head whole = head;
+    whole.positions.keys = all_keys;
+    exact.backward(whole, task.gradients[&head - task.heads], i, head.positions.keys);
   });
 }
 

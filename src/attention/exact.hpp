@@ -1,15 +1,20 @@
-// One query at a time, in long double, over its visible keys only. The kernels hand over the rows in which they met
-// NaN, infinity or overflow, and so need no guards of their own.
+// The exact fallback: one query at a time, over its visible keys only, in a type whose range no sum can leave. The
+// kernels doubt the rows in which they met NaN, infinity or overflow, and so need no guards of their own.
 #pragma once
 
-#include "attention/head.hpp"
+#include "kernels/attention/task.hpp"
 
 namespace heed::detail {
 
-// Writes row i of the head's output, maximum, sum and weights, as far as they are given.
-void exact_forward(const Head& head, Index i);
+Index exact_scratch_bytes(const TaskShape& shape, bool is_backward);
 
-// Adds what query i contributes to the gradients through these keys.
-void exact_backward(const Head& head, const HeadGradients& gradients, Index i, Range keys);
+// Writes the doubted rows of the output, maximum, sum and weights, as far as they are given.
+void exact_forward(const TaskShape& shape, const Doubts& doubts, void* scratch);
+
+// Adds what the doubted queries contribute to the gradients through the task's keys, which are some of `all_keys`.
+void exact_backward(const TaskShape& shape, const Task& task, Range all_keys, const Doubts& doubts, void* scratch);
+
+// Stands in for any kernel, where an option is so large or small that its arithmetic would misread it.
+extern const Kernel kDoubtEverything;
 
 }  // namespace heed::detail

@@ -1,64 +1,104 @@
-// Chooses a kernel for the forward pass, and cuts the problem into tasks for it.
+// Carries out the plan of a forward pass.
 #include "attention/forward.hpp"
 
 #include <cmath>
+#include <limits>
+#include <new>
 
-#include "attention/decode.hpp"
+#include "attention/call_memory.hpp"
 #include "attention/exact.hpp"
-#include "attention/tasks.hpp"
+#include "attention/heads.hpp"
+#include "attention/merge.hpp"
 #include "base/tensors.hpp"
-#include "kernels/table.hpp"
 
 namespace heed::detail {
 namespace {
 
-constexpr Index kTasksPerThread = 6;
-constexpr Index kPanelBlocks = 16;  // the most blocks of queries that share one packed tile of keys
-
-Task whole_head(const Problem& problem, Index index) {
-  const Index head = index % problem.heads;
-  return {index / problem.heads, {head, head + 1}, {0, problem.most_queries}, {0, problem.most_keys}};
+// One head's state over one part of the keys, in the kernels' own type.
+StateRows partial_state(const Plan& plan, const Sequence& sequence, std::byte* states, Index part, Index head) {
+  const Problem& problem = plan.problem();
+  const Index n = sequence.queries.size(), rows = problem.heads * n, v = problem.value_width;
+  auto* const statistics = reinterpret_cast<double*>(states + part * plan.state_bytes(sequence));
+  const Matrix outputs{statistics + 2 * rows, rows, v, v, 1, problem.arithmetic};
+  return {outputs.row_block({head * n, (head + 1) * n}), row_major(statistics + head * n, n, 1, 1),
+          row_major(statistics + rows + head * n, n, 1, 1)};
 }
 
-void run_exact(const Problem& problem) {
-  run_tasks(problem, problem.sequences * problem.heads, 0, [&](Index index, void* /*scratch*/) {
-    const Head head = head_of(problem, index / problem.heads, index % problem.heads);
-    for (Index i = 0; i < head.queries.rows; ++i) exact_forward(head, i);
-  });
+void confine_to_part(Head& head, const Plan& plan, const SequencePlan& entry, const Sequence& sequence,
+                     std::byte* states, Index part) {
+  Range all = plan.keys_to_split(sequence);
+  all.begin -= all.begin % kTileKeys;
+  const Range keys = all.piece(part, entry.part_keys);
+  // Global keys may lie on either side.
+  head.positions.keys = head.positions.keys.within(
+      {part == 0 ? 0 : keys.begin, part + 1 == entry.parts ? sequence.keys.size() : keys.end});
+  if (part > 0) head.sink = -HUGE_VAL;
+  const StateRows state = partial_state(plan, sequence, states, part, head.index);
+  head.output = state.output;
+  head.maximum = state.maximum;
+  head.sum = state.sum;
 }
 
-void run_formula(const Problem& problem, const Kernel& kernel) {
-  run_tasks(problem, problem.sequences * problem.heads, kernel.scratch_bytes(problem, whole_head(problem, 0)),
-            [&](Index index, void* scratch) { kernel.run(problem, whole_head(problem, index), scratch); });
+void resolve(const Plan& plan, const TaskShape& shape, const Doubts& doubts, std::byte* scratch) {
+  if (!plan.request().marks_doubts) return exact_forward(shape, doubts, scratch);
+  for (Index k = 0; k < doubts.count; ++k) write(doubts.queries[k].head->sum, doubts.queries[k].index, 0, NAN);
 }
 
-// A task is a panel of queries in a few heads. Large panels pack the keys less often, and several heads let the kernel
-// fetch ahead. Neither changes a bit of the result, so here alone the cut may follow the number of threads.
-void run_tiles(const Problem& problem, const Kernels& kernels) {
-  const Index blocks = divide_up(problem.most_queries, kernels.block_queries);
-  const Index threads = problem.options->executor.concurrency();
-  const Index wanted = threads > 1 ? divide_up(kTasksPerThread * threads, problem.sequences) : 1;  // for each sequence
-  const Index panels_wanted =
-      larger(divide_up(blocks, kPanelBlocks), smaller(divide_up(wanted, problem.heads), blocks / 2));
-  const Index panel_queries = divide_up(blocks, panels_wanted) * kernels.block_queries;
-  const Index panels = divide_up(problem.most_queries, panel_queries);
-  const Index heads_each = panels > 1 ? 1 : larger(1, problem.heads / wanted);
-  const Index groups = divide_up(problem.heads, heads_each);
-  const auto task = [&](Index index) {
-    return Task{
-        index / panels / groups,
-        Range{0, problem.heads}.piece(index / panels % groups, heads_each),
-        Range{0, problem.most_queries}.piece(panels - 1 - index % panels, panel_queries),  // causal: longest first
-        {0, problem.most_keys}};
+void run_task(const Plan& plan, const Cursor<Plan>& at, Index index, std::byte* shared, std::byte* scratch) {
+  const Problem& problem = plan.problem();
+  const SequencePlan& entry = at.entry;
+  const TaskShape& shape = entry.shape;
+  const Sequence sequence = sequence_of(problem, at.number);
+  const auto next_digit = [&index](Index base) {
+    const Index digit = base > 1 ? index % base : 0;
+    if (base > 1) index /= base;
+    return digit;
   };
-  run_tasks(problem, problem.sequences * groups * panels, kernels.tiles.scratch_bytes(problem, task(panels - 1)),
-            [&](Index index, void* scratch) { kernels.tiles.run(problem, task(index), scratch); });
+  const Index part = next_digit(entry.parts);
+  const Index panel = entry.panels - 1 - next_digit(entry.panels);  // causal: the longest first
+  const Index group = next_digit(entry.groups_each);
+  const Range family = Range{0, problem.heads}.piece(index, shape.is_stacked ? problem.group : problem.heads);
+  const Range heads = family.piece(group, shape.heads);
+  const Range rows = Range{0, sequence.queries.size() * (shape.is_stacked ? heads.size() : 1)}.piece(panel, shape.rows);
+  if (rows.empty()) return;
+
+  TaskMemory memory(shape, false, Scratch(scratch));
+  for (Index h = 0; h < heads.size(); ++h) {
+    Head& head = *new (memory.heads + h) Head(head_of(problem, sequence, heads.begin + h));
+    if (entry.is_split()) confine_to_part(head, plan, entry, sequence, shared + at.shared_offset, part);
+  }
+  entry.kernel->run(shape, {memory.heads, heads.size(), rows, nullptr}, memory.kernel, memory.doubts);
+  if (memory.doubts.count > 0) resolve(plan, shape, memory.doubts, memory.kernel);
+}
+
+void merge_parts(const Plan& plan, const Cursor<Plan>& at, std::byte* states, std::byte* scratch) {
+  const Problem& problem = plan.problem();
+  const Sequence sequence = sequence_of(problem, at.number);
+  const auto copy = kernels_for(problem.arithmetic).copy;
+  for (Index index = 0; index < problem.heads; ++index) {
+    const StateRows total = partial_state(plan, sequence, states, 0, index);
+    for (Index part = 1; part < at.entry.parts; ++part)
+      merge(total, partial_state(plan, sequence, states, part, index));
+    const Head head = head_of(problem, sequence, index);
+    copy(total.output, head.output);
+    for (Index i = 0; i < head.output.rows; ++i) {
+      if (head.maximum.given()) {
+        write(head.maximum, i, 0, read(total.maximum, i, 0));
+        write(head.sum, i, 0, read(total.sum, i, 0));
+      }
+      // A maximum that overflowed was cut off, and cannot have been merged rightly.
+      Doubts::Query query{&head, i};
+      if (std::abs(read(total.maximum, i, 0)) == std::numeric_limits<double>::max()) {
+        resolve(plan, at.entry.shape, {&query, 1}, scratch);
+      }
+    }
+  }
 }
 
 // Kernels write the valid queries' rows, and the weights of the tiles that they visit.
 void clear_the_rest(const Problem& problem) {
   const Outputs& outputs = problem.outputs;
-  fill_zero(outputs.weights);
+  if (given(outputs.weights)) fill_zero(outputs.weights);
   if (problem.options->query_lengths.empty()) return;
   for (Index index = 0; index < problem.sequences * problem.heads; ++index) {
     const Sequence sequence = sequence_of(problem, index / problem.heads);
@@ -75,17 +115,6 @@ void clear_the_rest(const Problem& problem) {
 
 }  // namespace
 
-Path path_for(const Problem& problem) {
-  const bool small =
-      problem.most_queries <= 50 && problem.most_keys <= 50 && problem.key_width <= 32 && problem.value_width <= 32;
-  // The formula allocates, which a cache's step must not. A state is best made as the backward pass reads it.
-  if (small && !problem.cache.is_cache && !given(problem.outputs.maximum)) return Path::formula;
-  // Tiles cost the same for one query as for a register full. Decoding pays for each query, and more so with few keys.
-  const Index lanes = kernels_for(problem.queries.type).lanes;
-  return problem.most_queries <= (problem.most_keys < 32 ? larger(1, lanes / 3) : lanes * 3 / 4) ? Path::decode
-                                                                                                 : Path::tiles;
-}
-
 void set_outputs(Problem& problem, const Outputs& outputs) {
   problem.outputs = shaped_outputs(problem, outputs, "output");
   const Outputs& out = problem.outputs;
@@ -100,21 +129,35 @@ void set_outputs(Problem& problem, const Outputs& outputs) {
                   {"bias", problem.bias}});
 }
 
-void run_forward(const Problem& problem, Path path) {
-  const Kernels& kernels = kernels_for(problem.queries.type);
+void run_forward(const Plan& plan, const Schedule<Plan>& schedule, std::byte* memory) {
+  clear_the_rest(plan.problem());
+  schedule.run(memory, plan.is_on_stack(), [&](const Cursor<Plan>& at, Index task, std::byte* scratch) {
+    run_task(plan, at, task, memory, scratch);
+  });
+  schedule.for_each_split([&](const Cursor<Plan>& at) {
+    schedule.with_scratch(memory, plan.is_on_stack(), 0,
+                          [&](std::byte* scratch) { merge_parts(plan, at, memory + at.shared_offset, scratch); });
+  });
+}
+
+void run_forward(const Problem& problem, const Request& request) {
+  if (problem.sequences == 0) return;
+  const Plan plan(problem, request);
+  const Schedule<Plan> schedule(plan, problem.options->executor, plan.most_workers());
+  const auto run = [&](std::byte* memory) { run_forward(plan, schedule, memory); };
+  if (!plan.is_on_stack()) return run(CallMemory(problem.options->workspace, schedule.bytes()).data());
+  schedule.shared_bytes() > 0 ? with_stack_memory<kStackSharedBytes>(run) : run(nullptr);
+}
+
+void attend(const Inputs& inputs, const Options& options, const Outputs& outputs, const Request& request) {
   const DefaultFloatModes modes;
-  clear_the_rest(problem);
-  if (problem.most_queries == 0) return;
-  if (problem.is_extreme) return run_exact(problem);
-  if (path == Path::formula) return run_formula(problem, kernels.formula);
-  if (path == Path::decode && !given(problem.outputs.weights)) return run_decode(problem, kernels);
-  run_tiles(problem, kernels);
+  Problem problem = make_problem(inputs, options);
+  set_outputs(problem, outputs);
+  run_forward(problem, request);
 }
 
 void attend(const Inputs& inputs, const Options& options, const Outputs& outputs) {
-  Problem problem = make_problem(inputs, options);
-  set_outputs(problem, outputs);
-  run_forward(problem, path_for(problem));
+  attend(inputs, options, outputs, {});
 }
 
 }  // namespace heed::detail

@@ -1,19 +1,19 @@
 #pragma once
 
+#include "attention/plan.hpp"
 #include "attention/problem.hpp"
+#include "attention/tasks.hpp"
 
 namespace heed::detail {
-
-// The forms of the forward pass. Each is right for every problem, which lets tests send any case through all of them.
-enum class Path { formula, tiles, decode };
-
-// The fastest for this problem's shape.
-Path path_for(const Problem& problem);
 
 // Checks the outputs, and makes them the problem's.
 void set_outputs(Problem& problem, const Outputs& outputs);
 
-// The decoding kernel keeps no weights, so a problem that wants them gets the tiles in its place.
-void run_forward(const Problem& problem, Path path);
+// These need the default floating-point modes. The second takes schedule.bytes() of memory from its caller.
+void run_forward(const Problem& problem, const Request& request = {});
+void run_forward(const Plan& plan, const Schedule<Plan>& schedule, std::byte* memory);
+
+// attend(), on a path of the caller's choice.
+void attend(const Inputs& inputs, const Options& options, const Outputs& outputs, const Request& request);
 
 }  // namespace heed::detail

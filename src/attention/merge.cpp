@@ -7,6 +7,7 @@
 #include "base/errors.hpp"
 #include "base/float_modes.hpp"
 #include "base/tensors.hpp"
+#include "heed/detail/library.hpp"
 #include "kernels/table.hpp"
 
 namespace heed::detail {
@@ -30,38 +31,19 @@ void mix_rows(const Matrix& row, double own, const Matrix& other, double others)
   }
 }
 
-struct StateRow {
-  Matrix output;
-  double& maximum;
-  double& sum;
-};
-
-StateRow row_of(const Outputs& state, Index batch, Index head, Index i) {
-  const auto statistic = [&](const Tensor& t) -> double& {
-    return *static_cast<double*>(matrix_of(t, batch, head).at(i, 0));
-  };
-  return {matrix_of(state.output, batch, head).row_block({i, i + 1}), statistic(state.maximum), statistic(state.sum)};
-}
-
-void merge_row(const StateRow& total, const StateRow& share) {
-  if (share.sum == 0) return;
-  const double maximum = total.sum == 0 ? share.maximum : std::max(total.maximum, share.maximum);
-  const double own = total.sum == 0 ? 0 : total.sum * std::exp(total.maximum - maximum);
-  const double others = share.sum * std::exp(share.maximum - maximum);
-  total.maximum = maximum;
-  total.sum = own + others;
-  const auto mix = total.output.type == Type::float64 ? mix_rows<double> : mix_rows<float>;
-  mix(total.output, own / total.sum, share.output, others / total.sum);
-}
-
 }  // namespace
 
-void merge_shaped(const Outputs& total, const Outputs& share) {
-  const Index* shape = total.output.shape;
-  for (Index batch = 0; batch < shape[0]; ++batch) {
-    for (Index head = 0; head < shape[1]; ++head) {
-      for (Index i = 0; i < shape[2]; ++i) merge_row(row_of(total, batch, head, i), row_of(share, batch, head, i));
-    }
+void merge(const StateRows& total, const StateRows& part) {
+  const auto mix = total.output.type == Type::float64 ? mix_rows<double> : mix_rows<float>;
+  for (Index i = 0; i < total.output.rows; ++i) {
+    double &maximum = *total.maximum.as<double>().row(i), &sum = *total.sum.as<double>().row(i);
+    const double part_maximum = *part.maximum.as<double>().row(i), part_sum = *part.sum.as<double>().row(i);
+    if (part_sum == 0) continue;
+    const double top = sum == 0 ? part_maximum : std::max(maximum, part_maximum);
+    const double own = sum == 0 ? 0 : sum * std::exp(maximum - top), others = part_sum * std::exp(part_maximum - top);
+    maximum = top;
+    sum = own + others;
+    mix(total.output.row_block({i, i + 1}), own / sum, part.output.row_block({i, i + 1}), others / sum);
   }
 }
 
@@ -80,7 +62,15 @@ void merge_states(const Outputs& total, const Outputs& share) {
       {{"the total's output", to.output}, {"the total's maximum", to.maximum}, {"the total's sum", to.sum}},
       {{"the share's output", from.output}, {"the share's maximum", from.maximum}, {"the share's sum", from.sum}});
   const DefaultFloatModes modes;
-  merge_shaped(to, from);
+  for (Index batch = 0; batch < rows[0]; ++batch) {
+    for (Index head = 0; head < heads; ++head) {
+      const auto of = [&](const Outputs& state) {
+        return StateRows{matrix_of(state.output, batch, head), matrix_of(state.maximum, batch, head),
+                         matrix_of(state.sum, batch, head)};
+      };
+      merge(of(to), of(from));
+    }
+  }
 }
 
 }  // namespace heed::detail

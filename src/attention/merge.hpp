@@ -1,10 +1,15 @@
 #pragma once
 
-#include "heed/detail/library.hpp"
+#include "base/matrix.hpp"
 
 namespace heed::detail {
 
-// merge_states() for checked states, each [batch, heads, n, ...].
-void merge_shaped(const Outputs& total, const Outputs& share);
+// One head's state: n × v, and n × 1 twice in double.
+struct StateRows {
+  Matrix output, maximum, sum;
+};
+
+// Makes `total` the state over its own keys and those of `part`.
+void merge(const StateRows& total, const StateRows& part);
 
 }  // namespace heed::detail

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "base/errors.hpp"
-#include "base/float_modes.hpp"
 #include "base/tensors.hpp"
 
 namespace heed::detail {
@@ -95,8 +94,12 @@ void measure_sequences(Problem& problem) {
   const bool uses_positions =
       options.causal || options.window_left || options.window_right || !options.alibi_slopes.empty();
   const bool needs_square = uses_positions && !options.query_offset.is_set && !problem.cache.is_cache;
+  problem.is_uniform = true;
   for (Index index = 0; index < problem.sequences; ++index) {
     const Sequence sequence = sequence_of(problem, index);
+    problem.is_uniform &=
+        index == 0 || (sequence.queries.size() == problem.most_queries && sequence.keys.size() == problem.most_keys);
+    problem.effort += effort_of(sequence);
     problem.most_queries = larger(problem.most_queries, sequence.queries.size());
     problem.most_keys = larger(problem.most_keys, sequence.keys.size());
     const Index n = sequence.rows.size();
@@ -122,6 +125,9 @@ void check_scoring(Problem& problem) {
   if (!(options.dropout >= 0 && options.dropout < 1)) refuse("dropout is ", options.dropout, ", outside [0, 1)");
   if (options.window_left.value_or(0) < 0) refuse("window_left is negative: ", *options.window_left);
   if (options.window_right.value_or(0) < 0) refuse("window_right is negative: ", *options.window_right);
+  if (options.global_keys.value_or(0) < 0) refuse("global_keys is negative: ", *options.global_keys);
+  if (options.precision != Precision::kFull && options.precision != Precision::kFast)
+    refuse("precision is neither kFull nor kFast");
   problem.scoring = {options.scale.has_value(), scale, options.softcap, function_in(options.score_function),
                      options.dropout};
   problem.is_extreme = is_far_out(scale) || is_far_out(options.softcap);
@@ -139,9 +145,8 @@ void check_scoring(Problem& problem) {
 }
 
 void check_bias_type(const Tensor& bias, Type queries) {
-  const bool has_kernels = queries >= Type::float16 && queries <= Type::float64;
-  const Type scores = queries == Type::float64 ? Type::float64 : Type::float32;
-  if (!given(bias) || !has_kernels || bias.type == scores || bias.type == queries) return;
+  const Type scores = format_of(queries).arithmetic;
+  if (!given(bias) || scores == Type::other || bias.type == scores || bias.type == queries) return;
   refuse("bias holds ", name_of(bias.type), ", but the scores are ", name_of(scores));
 }
 
@@ -151,7 +156,7 @@ Sequence sequence_of(const Problem& problem, Index index) {
   const Options& options = *problem.options;
   const Range rows = rows_of(options.query_starts, index, problem.queries.shape[2]);
   const Range key_rows = rows_of(key_starts_of(options), index, problem.key_count);
-  return {options.query_starts.empty() ? index : 0, rows,
+  return {index, options.query_starts.empty() ? index : 0, rows,
           valid_part("query_lengths", options.query_lengths, index, rows),
           valid_part("key_lengths", options.key_lengths, index, key_rows)};
 }
@@ -177,7 +182,6 @@ Tensor broadcast_over_scores(const char* name, const Tensor& tensor, const Probl
 }
 
 Problem make_problem(const Inputs& inputs, const Options& options, const CacheContext& cache) {
-  const DefaultFloatModes modes;  // for the default scale
   const Inputs split = split_inputs(inputs, options);
   Problem problem{};
   problem.options = &options;
@@ -187,6 +191,8 @@ Problem make_problem(const Inputs& inputs, const Options& options, const CacheCo
   problem.values = split.values;
   problem.heads = split.queries.shape[1];
   problem.kv_heads = split.keys.shape[1];
+  problem.group = problem.heads / problem.kv_heads;
+  problem.arithmetic = format_of(split.queries.type).arithmetic;
   problem.key_width = split.keys.shape[3];
   problem.value_width = split.values.shape[3];
   problem.key_count = cache.dropped_keys + split.keys.shape[2];

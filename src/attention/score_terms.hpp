@@ -1,17 +1,22 @@
-// What position, mask and bias do to one score, for the code that works a number at a time: the exact fallback, and
+// What mask, bias and ALiBi do to one score, for the code that works a number at a time: the exact fallback, and
 // the formula on scalars that have no kernels.
 #pragma once
 
+#include <cmath>
 #include <limits>
 
-#include "attention/head.hpp"
+#include "kernels/attention/head.hpp"
 
 namespace heed::detail {
 
 using Wide = long double;  // its range holds any product of three doubles
 inline constexpr Wide kHidden = -std::numeric_limits<Wide>::infinity();
 
-// What ALiBi and the bias add to the score of query i and key j, or kHidden.
-Wide added_term(const Head& head, Index i, Index j);
+// What ALiBi and the bias add to the score of query i and a key j that it sees by position, or kHidden.
+inline Wide term_in_reach(const Head& head, Index i, Index j) {
+  if (head.mask.given() && !*head.mask.as<bool>().at(i, j)) return kHidden;
+  const Wide bias = head.bias.given() ? read(head.bias, i, j) : 0;
+  return head.slope == 0 ? bias : bias - head.slope * std::abs(static_cast<Wide>(i - j) + head.positions.offset);
+}
 
 }  // namespace heed::detail

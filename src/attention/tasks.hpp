@@ -1,48 +1,124 @@
-// Runs a problem's tasks on its executor.
+// Numbers the tasks of a plan, and runs them on an executor with scratch memory for each worker.
 #pragma once
 
 #include <atomic>
 #include <cstddef>
-#include <exception>
-#include <memory>
-#include <new>
 
-#include "attention/problem.hpp"
-#include "base/float_modes.hpp"
+#include "base/parallel_for.hpp"
+#include "base/scratch.hpp"
+#include "base/stack_memory.hpp"
+#include "kernels/attention/task.hpp"
 
 namespace heed::detail {
 
-inline constexpr Index kStackScratchBytes = Index{48} * 1024;  // a task that needs no more allocates nothing
+// What a call that promises not to allocate may keep on the stack: for each worker, and for all of them.
+inline constexpr Index kStackScratchBytes = Index{48} * 1024;
+inline constexpr Index kStackSharedBytes = Index{24} * 1024;
 
-// Calls run(index, scratch) for every index below `count`. Each worker has scratch memory of its own, and draws the
-// next index when it is free. The first exception is rethrown on the calling thread, so no executor has to carry it.
-template <class Run>
-void run_tasks(const Problem& problem, Index count, Index scratch_bytes, Run run) {
-  const Executor& executor = problem.options->executor;
-  const Index workers = count > 1 ? smaller(count, larger(1, executor.concurrency())) : count;
-  const Index heap_bytes = scratch_bytes > kStackScratchBytes ? round_up(scratch_bytes, kCacheLine) + kCacheLine : 0;
-  const std::unique_ptr<std::byte[]> heap(heap_bytes > 0 ? new std::byte[static_cast<std::size_t>(workers * heap_bytes)]
-                                                         : nullptr);
-  std::atomic<Index> next{0};
-  std::atomic<bool> failed{false};
-  std::exception_ptr error;
-
-  const auto work = [&](Index worker) {
-    const DefaultFloatModes modes;
-    alignas(kCacheLine) std::byte stack[kStackScratchBytes];
-    void* scratch = heap ? heap.get() + worker * heap_bytes : stack;
-    auto room = static_cast<std::size_t>(heap_bytes);
-    if (heap) std::align(kCacheLine, 0, scratch, room);
-    try {
-      for (Index index = next++; index < count; index = next++) run(index, scratch);
-    } catch (...) {
-      next = count;
-      if (!failed.exchange(true)) error = std::current_exception();
-    }
-  };
-  if (workers == 1) work(0);
-  if (workers > 1) executor.run(workers, std::cref(work));
-  if (error) std::rethrow_exception(error);
+// How many workers repay being woken, for so many multiply-adds.
+inline Index workers_worth(const Executor& executor, double work) {
+  return workers_for(executor, static_cast<Index>(work < 0x1p40 ? work * 0x1p-18 : 0x1p22));
 }
+
+// A worker's scratch memory, as one task divides it.
+struct TaskMemory {
+  HEED_INLINE TaskMemory(const TaskShape& shape, bool is_backward, Scratch&& scratch)
+      : heads(scratch.take<Head>(shape.heads)),
+        gradients(scratch.take<HeadGradients>(is_backward ? shape.heads : 0)),
+        doubts{scratch.take<Doubts::Query>(shape.rows * (shape.is_stacked ? 1 : shape.heads)), 0},
+        kernel(scratch.take<std::byte>(0)),
+        bytes(scratch.used()) {}
+
+  Head* heads;
+  HeadGradients* gradients;
+  Doubts doubts;
+  std::byte* kernel;  // the rest: for the kernel, and then for the exact fallback
+  Index bytes;        // before the rest
+};
+
+// A plan has entries: one for each sequence, or bundle of them. An entry has `tasks`, which each need `scratch_bytes`,
+// and together need `shared_bytes`. Entries are made as they are met, so that a plan needs no list.
+template <class Plan>
+struct Cursor {
+  explicit Cursor(const Plan& of) : plan(&of), entry(of.entry(0)) {}
+
+  void advance() {
+    first_task += entry.tasks;
+    shared_offset += entry.shared_bytes;
+    if (++number < plan->entries() && !plan->is_uniform()) entry = plan->entry(number);
+  }
+  void seek(Index task) {
+    while (task >= first_task + entry.tasks) advance();
+  }
+
+  const Plan* plan;
+  typename Plan::Entry entry;
+  Index number = 0, first_task = 0, shared_offset = 0;
+};
+
+// The totals of a plan that has at least one entry, and the loops over it.
+template <class Plan>
+class Schedule {
+ public:
+  Schedule(const Plan& plan, const Executor& executor, Index most_workers) : executor_(executor), start_(plan) {
+    const auto count = [&](const typename Plan::Entry& entry, Index times) {
+      tasks_ += entry.tasks * times;
+      shared_bytes_ += entry.shared_bytes * times;
+      scratch_bytes_ = larger(scratch_bytes_, entry.scratch_bytes);
+      has_split_entries_ |= entry.is_split();
+    };
+    count(start_.entry, plan.is_uniform() ? plan.entries() : 1);
+    for (Index number = 1; !plan.is_uniform() && number < plan.entries(); ++number) count(plan.entry(number), 1);
+    workers_ = larger(1, smaller(most_workers, tasks_));
+  }
+
+  // Of the memory that the functions below take: what tasks share, then each worker's scratch.
+  Index bytes() const { return shared_bytes_ + workers_ * scratch_bytes_; }
+  Index shared_bytes() const { return shared_bytes_; }
+
+  // Calls use(scratch). With `on_stack`, the memory holds only the shared bytes.
+  template <class Use>
+  void with_scratch(std::byte* memory, bool on_stack, Index worker, const Use& use) const {
+    on_stack ? with_stack_memory<kStackScratchBytes>(use) : use(memory + shared_bytes_ + worker * scratch_bytes_);
+  }
+
+  // Calls visit(cursor, task, scratch) for each task of each entry.
+  template <class Visit>
+  void run(std::byte* memory, bool on_stack, const Visit& visit) const {
+    if (workers_ == 1 && start_.plan->entries() == 1) {
+      return with_scratch(memory, on_stack, 0, [&](std::byte* scratch) {
+        for (Index task = 0; task < tasks_; ++task) visit(start_, task, scratch);
+      });
+    }
+    std::atomic<Index> next{0};
+    parallel_for(executor_, workers_, workers_, [&](Index worker, Index /*unused*/) {
+      with_scratch(memory, on_stack, worker, [&](std::byte* scratch) {
+        Cursor<Plan> cursor = start_;
+        for (Index task = next++; task < tasks_; task = next++) {
+          cursor.seek(task);
+          visit(cursor, task - cursor.first_task, scratch);
+        }
+      });
+    });
+  }
+
+  // Calls visit(cursor) for each entry whose work was split, and needs a further step.
+  template <class Visit>
+  void for_each_split(const Visit& visit) const {
+    if (!has_split_entries_) return;
+    for (Cursor<Plan> cursor = start_; cursor.number < cursor.plan->entries(); cursor.advance()) {
+      if (cursor.entry.is_split()) visit(cursor);
+    }
+  }
+
+  const Executor& executor() const { return executor_; }
+  Index workers() const { return workers_; }
+
+ private:
+  const Executor& executor_;
+  Cursor<Plan> start_;
+  Index tasks_ = 0, scratch_bytes_ = 0, shared_bytes_ = 0, workers_;
+  bool has_split_entries_ = false;
+};
 
 }  // namespace heed::detail

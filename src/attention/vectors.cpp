@@ -1,8 +1,9 @@
-// The adapter for plain vectors: copies the rows side by side, and makes the same call as an Eigen user.
+// The adapter for plain vectors: copies the rows side by side, and makes the same call as an Eigen user, but
+// with small problems left to the formula.
 #include "heed/vectors.hpp"
 
+#include "attention/forward.hpp"
 #include "base/errors.hpp"
-#include "heed/detail/library.hpp"
 
 namespace heed {
 namespace {
@@ -50,6 +51,14 @@ RowMajor queries_for(const Rows& queries, const RowMajor& keys, const Options& o
                  static_cast<std::size_t>(kv_heads > 0 && options.heads > kv_heads ? options.heads / kv_heads : 1)};
 }
 
+// The head counts have been checked.
+detail::Request request_for(const detail::Inputs& inputs, const Options& options) {
+  const Index width =
+      detail::larger(inputs.keys.shape[3], inputs.values.shape[3]) / options.kv_heads.value_or(options.heads);
+  if (inputs.queries.shape[2] > 50 || inputs.keys.shape[2] > 50 || width > 32) return {};
+  return {detail::Path::formula};
+}
+
 }  // namespace
 
 Rows attention(const Rows& queries, const Rows& keys, const Rows& values) {
@@ -60,7 +69,7 @@ Rows attention(const Rows& queries, const Rows& keys, const Rows& values, const 
   const RowMajor K("keys", keys), V("values", values), Q = queries_for(queries, K, options);
   const detail::Inputs inputs{Q.tensor(), K.tensor(), V.tensor()};
   RowMajor output(queries.size(), static_cast<std::size_t>(detail::result_width(inputs, options)));
-  detail::attend(inputs, options, {output.tensor()});
+  detail::attend(inputs, options, {output.tensor()}, request_for(inputs, options));
   return output.to_rows();
 }
 
@@ -68,7 +77,7 @@ Rows attention_weights(const Rows& queries, const Rows& keys, const Options& opt
   const RowMajor K("keys", keys), Q = queries_for(queries, K, options);
   const detail::Inputs inputs{Q.tensor(), K.tensor()};
   RowMajor weights(queries.size(), static_cast<std::size_t>(detail::result_width(inputs, options)));
-  detail::attend(inputs, options, {{}, {}, {}, weights.tensor()});
+  detail::attend(inputs, options, {{}, {}, {}, weights.tensor()}, request_for(inputs, options));
   return weights.to_rows();
 }
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "attention/forward.hpp"
-#include "attention/head.hpp"
+#include "attention/heads.hpp"
 #include "base/errors.hpp"
 #include "base/float_modes.hpp"
 #include "base/tensors.hpp"
@@ -145,18 +145,19 @@ void CacheStore::attend(const Tensor& queries, const Options& options, const Ten
   if (shape_.window && options.window_left.value_or(0) > *shape_.window) {
     refuse("window_left is ", *options.window_left, ", but the cache keeps a window of ", *shape_.window);
   }
+  const DefaultFloatModes modes;
   Problem problem =
       make_problem({split, tokens(Part::keys, first_kept_, size_), tokens(Part::values, first_kept_, size_)}, options,
                    {true, first_kept_, shape_.window.value_or(-1)});
   for (Index sequence = 0; first_kept_ > 0 && sequence < problem.sequences; ++sequence) {
-    const Head head = head_of(problem, sequence, 0);
-    const Range seen = head.seen_by_any({0, head.queries.rows});
-    if (head.queries.rows == 0 || seen.empty() || seen.begin >= first_kept_) continue;
+    const Sequence entry = sequence_of(problem, sequence);
+    const Range seen = positions_of(problem, entry).seen_by_any({0, entry.queries.size()}).run_from(0);
+    if (entry.queries.empty() || seen.empty() || seen.begin >= first_kept_) continue;
     refuse("the queries look back to token ", seen.begin, ", but the cache's window has dropped those before ",
            first_kept_);
   }
   set_outputs(problem, {output});
-  run_forward(problem, path_for(problem));
+  run_forward(problem);
 }
 
 }  // namespace heed::detail

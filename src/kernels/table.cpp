@@ -1,4 +1,5 @@
-#include "kernels/attention/visibility.hpp"
+#include "kernels/attention/entry_points.hpp"
+#include "kernels/attention/query_block.hpp"
 #include "kernels/entry_points.hpp"
 #include "kernels/formats/packing.hpp"
 
@@ -25,6 +26,8 @@ Kernels table() {
   Kernels kernels{};
   kernels.lanes = kLanes<T>;
   kernels.block_queries = kBlockQueries<T>;
+  kernels.decode_rows = kDecodeRows;
+  kernels.is_moderate = is_moderate<T>;
   kernels.formula = formula_kernel<T>();
   kernels.tiles = tiles_kernel<T>();
   kernels.decode = decode_kernel<T>();

@@ -2,32 +2,19 @@
 #pragma once
 
 #include "base/matrix.hpp"
+#include "kernels/attention/task.hpp"
 #include "kernels/targets.hpp"
 
 namespace heed::detail {
-
-struct Problem;
-
-// Keys are taken this many at a time: one bit for each in a 64-bit word.
-inline constexpr Index kTileKeys = 64;
-
-// A share of a problem. Ranges count within the sequence, and may reach past its end.
-struct Task {
-  Index sequence;
-  Range heads, queries, keys;
-};
-
-struct Kernel {
-  // For tasks with no more heads, queries and keys than `largest`.
-  Index (*scratch_bytes)(const Problem& problem, const Task& largest);
-  void (*run)(const Problem& problem, const Task& task, void* scratch);  // scratch is aligned to 64 bytes
-};
 
 // For one instruction set, and for arithmetic in float or in double.
 struct Kernels {
   Index lanes;          // numbers in a register
   Index block_queries;  // queries in a score tile
+  Index decode_rows;    // queries that the decoding kernel takes at a time
   Kernel formula, tiles, decode, backward;
+  // Whether the rows, times the factor, are too short for the square of a score to overflow.
+  bool (*is_moderate)(const Matrix& tokens, double factor);
   void (*copy)(const Matrix& from, const Matrix& to);  // converts between the storage types too
 };
 

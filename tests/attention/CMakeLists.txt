@@ -1,4 +1,4 @@
-heed_add_test(test_attention gradients_test.cpp numerics_test.cpp random_cases_test.cpp reported_faults_test.cpp)
+heed_add_test(test_attention gradients_test.cpp numerics_test.cpp plan_test.cpp random_cases_test.cpp reported_faults_test.cpp)
 heed_add_test(test_api any_scalar_test.cpp eigen_api_test.cpp errors_test.cpp)
 heed_add_test(test_vectors vectors_test.cpp)
 heed_add_test(test_threads threads_test.cpp)
@@ -10,3 +10,7 @@ target_link_libraries(onnx_runner PRIVATE heed_test_support nlohmann_json::nlohm
 target_compile_options(onnx_runner PRIVATE -O0)
 set_target_properties(onnx_runner PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 heed_warnings(onnx_runner)
+
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  target_compile_definitions(test_memory PRIVATE HEED_TEST_SANITIZED)
+endif()

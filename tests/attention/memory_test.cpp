@@ -1,9 +1,13 @@
 // What the library allocates, seen through a replaced operator new.
+#include <pthread.h>
+
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <new>
 
 #include "heed/attention.hpp"
+#include "heed/vectors.hpp"
 #include "support/checks.hpp"
 #include "support/eigen.hpp"
 
@@ -66,6 +70,88 @@ TEST_CASE("a decoding step allocates nothing with the widest heads that the manu
   cache.attend_into(output, q, options);
   CHECK(allocations - before == 0);
 }
+
+TEST_CASE_TEMPLATE("a small call allocates nothing", T, float, double, Eigen::half) {
+  using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>;
+  Random random(3);
+  for (const auto& [n, m, d] : {std::array<Index, 3>{1, 1, 1}, {3, 50, 32}, {16, 5, 64}, {16, 64, 64}}) {
+    for (const Index kv_heads : {1, 12}) {
+      Matrix Q = normal_matrix<Matrix>(n, 12 * d, random), K = normal_matrix<Matrix>(m, kv_heads * d, random),
+             output = Q;
+      const Eigen::Array<bool, Eigen::Dynamic, Eigen::Dynamic> mask = normal_matrix(n, m, random).array() > 0;
+      const Matrix bias = normal_matrix<Matrix>(n, m, random);
+      const std::size_t before = allocations;
+      attention_into(output, Q, K, K, {.heads = 12, .kv_heads = kv_heads});
+      K(0, 0) = T(NAN);
+      attention_into(output, Q, K, K, {.heads = 12, .kv_heads = kv_heads, .mask = mask, .bias = bias});
+      CHECK(allocations - before == 0);
+    }
+  }
+}
+
+TEST_CASE("with a workspace, a repeated call of any shape allocates nothing") {
+  ThreadPool pool(2);
+  Workspace workspace;
+  Random random(4);
+  for (const auto& [n, m] : {std::pair<Index, Index>{30, 40}, {1, 9000}, {20, 9000}, {400, 400}}) {
+    std::vector<RowMatrixXf> x;
+    for (const Index rows : {n, m, n, n, m, m}) x.push_back(normal_matrix<RowMatrixXf>(rows, 16, random));
+    x[0](0, 0) = 1e30F;  // for the exact fallback
+    const auto view = [&](std::size_t i) { return View(x[i].data(), {1, 1, x[i].rows(), 16}); };
+    const Options options{.executor = &pool, .workspace = &workspace};
+    for (const bool is_repeated : {false, true}) {
+      const std::size_t before = allocations;
+      attention_into(x[2], x[0], x[1], x[1], options);
+      attention_backward_into(GradientViews{view(3), view(4), view(5)}, view(2), view(0), view(1), view(1), options);
+      if (is_repeated) CHECK(allocations - before == 0);
+    }
+    CHECK(x[2] == attention(x[0], x[1], x[1]));
+  }
+}
+
+TEST_CASE("a workspace serves one call at a time") {
+  const Eigen::MatrixXf x = Eigen::MatrixXf::Ones(70, 4);
+  Workspace workspace;
+  const auto nested = [&](auto score, auto...) { return score + attention(x, x, x, {.workspace = &workspace})(0, 0); };
+  check_refused([&] { attention(x, x, x, {.score_function = nested, .workspace = &workspace}); },
+                "workspace is in use");
+  CHECK(attention(x, x, x, {.workspace = &workspace}) == attention(x, x, x));
+}
+
+// Sanitizers put guards around every local variable.
+#ifndef HEED_TEST_SANITIZED
+TEST_CASE("no call needs more than 96 KB of stack") {
+  const auto calls = [](void* /*unused*/) -> void* {
+    const auto run = [](auto zero, Index heads, Index n, Index m, Index d) {
+      using Matrix = Eigen::Matrix<decltype(zero), Eigen::Dynamic, Eigen::Dynamic>;
+      const Matrix Q = Matrix::Ones(n, heads * d), K = Matrix::Ones(m, d);
+      const Options options{.heads = heads, .kv_heads = 1, .bias = Matrix::Zero(1, m)};
+      attention_backward(Q, Q, K, K, attention_state(Q, K, K, options), options);
+      KvCache<decltype(zero)> cache({.key_width = d});
+      cache.append(K, K);
+      cache.attend(Q, options);
+    };
+    for (const auto& [heads, n, m, d] : {std::array<Index, 4>{4, 16, 64, 64}, {8, 1, 9000, 40}, {2, 100, 200, 300}}) {
+      run(0.0F, heads, n, m, d);
+      run(0.0, heads, n, m, d);
+    }
+    const Rows rows(50, std::vector<double>(32, 1));
+    attention(rows, rows, rows);
+    return nullptr;
+  };
+  const auto stack_of = [](void* (*function)(void*)) {
+    std::vector<unsigned char> stack(std::size_t{1} << 20, 0xa5);
+    pthread_attr_t attributes;
+    pthread_t thread{};
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, stack.data(), stack.size());
+    REQUIRE(pthread_create(&thread, &attributes, function, nullptr) == 0);
+    pthread_join(thread, nullptr);
+    return stack.end() - std::find_if(stack.begin(), stack.end(), [](unsigned char byte) { return byte != 0xa5; });
+  };
+  CHECK(stack_of(calls) - stack_of([](void*) -> void* { return nullptr; }) <= 96 * 1024);
+}
+#endif
 
 TEST_CASE("appending allocates a logarithmic number of times") {
   const Eigen::MatrixXf token = Eigen::MatrixXf::Ones(1, 4);

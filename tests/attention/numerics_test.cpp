@@ -167,7 +167,36 @@ TEST_CASE("a million keys lose no accuracy") {
   }
 }
 
-TEST_CASE("long keys, cut into shares, with every option") {
+TEST_CASE("wide heads lose no accuracy") {
+  for (const Type type : {Type::float32, Type::float64}) {
+    for (const Index d : {256, 1024, 4096}) {
+      Case c = normal_case(type, 150, 3, d, 4);  // with few keys, the errors of the scores do not average out
+      c.values.fill([](Index, Index, Index j, Index f) { return (j + f) % 3 == 0 ? 1 : -1; });
+      const Array wanted = reference(c).forward.output;
+      for (const Layout layout : {Layout::row_major, Layout::column_major}) {
+        c.key_layout = layout;
+        for (const Path path : {Path::tiles, Path::decode})
+          CHECK(distance(run_forward(c, path).output, wanted) <= tolerance(type));
+      }
+    }
+  }
+}
+
+TEST_CASE("global keys stay visible beside a window, but not against the causal rule") {
+  for_each_kernel([](Type type, Path path) {
+    Case c = even_case(type, 1, 200, [](Index j) { return j; });
+    c.options = {.causal = true, .query_offset = 9, .window_left = 4, .global_keys = 2};
+    check_outputs(c, path, [](Index) { return (0 + 1 + 5 + 6 + 7 + 8 + 9) / 7.0; });
+    c.options = {.causal = true, .query_offset = 199, .window_left = 0, .global_keys = 3};
+    check_outputs(c, path, [](Index) { return (0 + 1 + 2 + 199) / 4.0; });
+    c.options = {.causal = true, .query_offset = 1, .window_left = 0, .global_keys = 100};
+    check_outputs(c, path, [](Index) { return 0.5; });
+    c.options = {.query_offset = 1, .window_left = 0, .window_right = 0, .global_keys = 101};
+    check_outputs(c, path, [](Index) { return 50; });
+  });
+}
+
+TEST_CASE("long keys, cut into parts, with every option") {
   for (std::uint64_t seed = 0; seed < 24; ++seed) {
     CAPTURE(seed);
     Random random(seed);
@@ -221,10 +250,10 @@ TEST_CASE("a score function and a bias whose sum overflows hide no key") {
 TEST_CASE("the default scale does not follow the caller's rounding") {
   for (const Index d : {3, 5, 7}) {
     const auto scale_under = [d](int rounding) {
-      const std::vector<double> x(static_cast<std::size_t>(d));
-      const auto in = detail::tensor_of(View<const double>(x.data(), {1, 1, 1, d}));
+      Case c = even_case(Type::float64, 1, 1, [](Index) { return 0; });
+      c.queries = c.keys = Array({1, 1, 1, d}).fill([](Index, Index, Index, Index f) { return f == 0; });
       std::fesetround(rounding);
-      const volatile double scale = detail::make_problem({in, in, in}, {}).scoring.scale;
+      const long double scale = run_forward(c, Path::tiles).maximum.numbers.front();
       std::fesetround(FE_TONEAREST);
       return scale;
     };

@@ -118,9 +118,7 @@ Case even_case(Type type, Index n, Index m, const std::function<double(Index)>& 
 }
 
 void attend_on(Path path, const detail::Inputs& inputs, const Options& options, const detail::Outputs& outputs) {
-  detail::Problem problem = make_problem(inputs, options);
-  set_outputs(problem, outputs);
-  run_forward(problem, path);
+  detail::attend(inputs, options, outputs, {path});
 }
 
 Forward run_forward(const Case& c, Path path) {

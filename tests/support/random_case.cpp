@@ -44,6 +44,8 @@ void choose_sequences(Case& c, Random& random) {
   o.causal = random.chance(0.35);
   if (random.chance(0.25)) o.window_left = random.between(0, m);
   if (random.chance(0.2)) o.window_right = random.between(0, m);
+  if ((o.window_left || o.window_right) && random.chance(0.5))
+    o.global_keys = random.between(0, random.one_of({Index{4}, m}));
   o.query_offset = random.between(-n / 2, m);
   if (random.chance(0.5)) o.query_offset = at_end;
 }
@@ -104,12 +106,12 @@ Case random_case(Random& random, Type type, Index most_tokens) {
   return random_case(random, type, n, m, d, v);
 }
 
-Case random_case(Random& random, Type type, Index n, Index m, Index d, Index v) {
+Case random_case(Random& random, Type type, Index n, Index m, Index d, Index v, Index group) {
   Case c;
   c.type = type;
   c.float_queries = type != Type::float64 && random.chance(0.3);
-  const Index batch = random.one_of({1, 1, 2}), kv_heads = random.one_of({1, 1, 2}),
-              group = random.one_of({1, 1, 2, 3});
+  const Index batch = random.one_of({1, 1, 2}), kv_heads = random.one_of({1, 1, 2});
+  if (group == 0) group = random.one_of({1, 1, 2, 3});
   c.queries = random.normals({batch, kv_heads * group, n, d});
   c.keys = random.normals({batch, kv_heads, m, d});
   c.values = random.normals({batch, kv_heads, m, v});

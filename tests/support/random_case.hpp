@@ -6,7 +6,7 @@ namespace heed::test {
 
 // Sizes around the edges of vectors, blocks and tiles, up to `most_tokens`; any layouts; any mix of options.
 Case random_case(Random& random, Type type, Index most_tokens);
-Case random_case(Random& random, Type type, Index n, Index m, Index d, Index v);
+Case random_case(Random& random, Type type, Index n, Index m, Index d, Index v, Index group = 0);
 
 // Puts NaN, infinities and huge numbers into the keys and values that no query sees, and into the queries that see
 // none.

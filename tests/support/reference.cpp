@@ -48,8 +48,9 @@ std::vector<Pair> visible_pairs(const Case& c, const Query& q) {
     const Real ahead = static_cast<Real>(j) - q.position;
     const Real bias = c.bias.given() ? c.bias(q.b, q.h, q.row, column) : 0;
     if ((o.causal && ahead > 0) || bias == -kInf || (c.mask.given() && c.mask(q.b, q.h, q.row, column) == 0)) continue;
-    if (o.window_right && ahead > static_cast<Real>(*o.window_right)) continue;
-    if (o.window_left && -ahead > static_cast<Real>(*o.window_left)) continue;
+    const bool is_global = j < o.global_keys.value_or(0);
+    if (!is_global && o.window_right && ahead > static_cast<Real>(*o.window_right)) continue;
+    if (!is_global && o.window_left && -ahead > static_cast<Real>(*o.window_left)) continue;
 
     Real score = 0, slope = scale;
     for (Index f = 0; f < d; ++f) score += c.queries(q.b, q.h, q.row, f) * c.keys(q.b, q.kv, column, f);

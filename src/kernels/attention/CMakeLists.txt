@@ -1,1 +1,1 @@
-heed_kernel_sources(backward.cpp decode.cpp formula.cpp tiles.cpp)
+heed_kernel_sources(backward.cpp decode.cpp formula.cpp outliers.cpp score_tile.cpp tiles.cpp visibility.cpp)

@@ -1,46 +1,28 @@
 // The backward pass a tile at a time. With weights P = exp(S - maximum) / sum, recomputed from the saved state:
 //   dV = Pᵀ·dO     dP = dO·Vᵀ     dS = P ∘ (dP - rowsum(dO ∘ O))     dQ = dS·K·scale     dK = dSᵀ·Q·scale
 // Every product is added to the caller's gradients, which start at zero.
-#include "attention/exact.hpp"
+// A row whose saved sum is NaN is doubted. So must be, if the task is strict, those that see an outlying key or value.
+#include "kernels/attention/entry_points.hpp"
+#include "kernels/attention/outliers.hpp"
 #include "kernels/attention/running_softmax.hpp"
 #include "kernels/attention/score_tile.hpp"
-#include "kernels/attention/scratch.hpp"
 #include "kernels/attention/tile_products.hpp"
-#include "kernels/entry_points.hpp"
+#include "kernels/formats/packing.hpp"
 
 namespace heed::detail::HEED_ISA {
 namespace {
 
-// Not finite if an element is not. `room` serves a matrix that has no contiguous lines.
-template <class T>
-T sum_of_squares(const Matrix& matrix, T* room) {
-  const Matrix dense = matrix.col_step == 1 || matrix.row_step == 1 ? matrix : pack_in_order(matrix, room);
-  const Matrix lines = dense.col_step == 1 ? dense : dense.transposed();
-  Vector<T> sum{};
-  for (Index r = 0; r < lines.rows; ++r) {
-    const T* line = static_cast<const T*>(lines.data) + r * lines.row_step;
-    Vector<T> line_sum{};
-    for (Index c = 0; c < lines.cols; c += kLanes<T>) {
-      const Vector<T> x = load_first<T>(line + c, smaller(kLanes<T>, lines.cols - c));
-      line_sum += x * x;
-    }
-    sum += line_sum;
-  }
-  return sum_of_lanes(sum);
-}
-
 template <class T>
 class Backward {
  public:
-  Backward(const Problem& problem, const Task& task, Scratch& scratch)
-      : problem_(problem),
-        task_(task),
-        d_(problem.key_width),
-        v_(problem.value_width),
+  Backward(const TaskShape& shape, Scratch& scratch)
+      : is_strict_(shape.is_strict),
+        d_(shape.key_width),
+        v_(shape.value_width),
         key_step_(round_up(d_, kLanes<T>)),
         value_step_(round_up(v_, kLanes<T>)) {
     // A panel's five buffers should stay in the second-level cache.
-    const Index blocks = divide_up(task.queries.size(), kBlock);
+    const Index blocks = divide_up(shape.rows, kBlock);
     const Index fitting = larger(1, kPanelBytes / (kBlock * (3 * key_step_ + 2 * value_step_) * Index{sizeof(T)}));
     panel_queries_ = divide_up(blocks, larger(1, divide_up(blocks, fitting))) * kBlock;
     const Index room = smaller(blocks, fitting) * kBlock;
@@ -53,19 +35,15 @@ class Backward {
     for (T** panel : {&query_columns_, &query_rows_, &d_queries_}) *panel = scratch.take<T>(room * key_step_);
     for (T** panel : {&d_output_columns_, &d_output_rows_}) *panel = scratch.take<T>(room * value_step_);
     for (T** column : {&maximum_, &inverse_sum_, &mean_}) *column = scratch.take<T>(room);
-    is_troubled_ = scratch.take<bool>(room);
-    is_tame_block_ = scratch.take<bool>(room / kBlock);
   }
 
-  void run() {
-    for (Index index = task_.heads.begin; index < task_.heads.end; ++index) {
-      head_ = head_of(problem_, task_.sequence, index);
-      gradients_ = head_gradients_of(problem_, task_.sequence, index);
-      const Range queries = task_.queries.within({0, head_.queries.rows});
-      all_keys_are_tame_ = true;
-      for_each_tile(head_.seen_by_any(queries), [&](Range tile) { all_keys_are_tame_ &= are_tame(tile); });
-      for (Index piece = 0; piece * panel_queries_ < queries.size(); ++piece) {
-        panel_ = queries.piece(piece, panel_queries_);
+  void run(const Task& task, Doubts& doubts) {
+    doubts_ = &doubts;
+    for (Index h = 0; h < task.head_count; ++h) {
+      head_ = task.heads + h;
+      gradients_ = task.gradients + h;
+      for (Index piece = 0; piece * panel_queries_ < task.rows.size(); ++piece) {
+        panel_ = task.rows.piece(piece, panel_queries_);
         run_panel();
       }
     }
@@ -75,25 +53,6 @@ class Backward {
   static constexpr Index kBlock = kBlockQueries<T>;
   static constexpr Index kPanelBytes = Index{512} * 1024;
   static constexpr T kUnboost = T(1) / kBoost;
-  // A query and a key whose squares add up to less cannot trouble the forward pass.
-  static constexpr T kTameSquares = static_cast<T>(sizeof(T) == 4 ? 1e15 : 1e145);
-
-  bool are_tame(Range tile) const {
-    return sum_of_squares(head_.keys(tile), key_tile_) < kTameSquares &&
-           is_finite(sum_of_squares(head_.values(tile), value_tile_));
-  }
-
-  // A wild key, even a hidden one, sends a block's rows to the exact fallback in the forward pass. The tiles would not
-  // reproduce the maximum and sum that it saved, so the same rows go there again.
-  bool meets_only_tame_keys(Range rows) {
-    if (all_keys_are_tame_) return true;
-    bool tame = true;
-    for_each_tile(head_.seen_by_any(rows), [&](Range tile) {
-      find_visible(visible_, head_, rows, tile);
-      tame = tame && (visible_.keys.empty() || are_tame(visible_.keys));
-    });
-    return tame;
-  }
 
   // Calls visit(rows, first), where `first` is the block's first row within the panel.
   template <class Visit>
@@ -102,45 +61,43 @@ class Backward {
   }
 
   void run_panel() {
-    const Range keys = head_.seen_by_any(panel_).within(task_.keys);
-    if (keys.empty()) return;
+    const Reach reach = head_->positions.seen_by_any(panel_);
+    if (reach.tile_from(0).empty() && !gradients_->sink_terms.given()) return;
     started_ = 0;
-    each_block([&](Range rows, Index first) { is_tame_block_[first / kBlock] = meets_only_tame_keys(rows); });
-    for_each_tile(keys, [&](Range tile) {
+    reach.for_each_tile([&](Range tile) {
       bool packed = false;
-      plan_ahead(tile, next_tile(tile, keys));
+      plan_ahead(tile, reach.tile_from(tile.end));
       each_block([&](Range rows, Index first) {
-        find_visible(visible_, head_, rows, tile);
-        if (visible_.keys.empty() || !is_tame_block_[first / kBlock]) return;
+        const QueryBlock block(head_, rows);
+        find_visible(visible_, block, tile);
+        if (visible_.keys.empty()) return;
         if (!packed) start_tile(tile);
         packed = true;
         start_through(first);
-        accumulate(first, tile);
+        accumulate(block, first, tile);
       });
       if (!packed) return;
-      unpack_adding(d_keys_, key_step_, gradients_.keys.row_block(tile), kUnboost);
-      unpack_adding(d_values_, value_step_, gradients_.values.row_block(tile), kUnboost);
+      unpack_adding(d_keys_, key_step_, gradients_->keys.row_block(tile), kUnboost);
+      unpack_adding(d_values_, value_step_, gradients_->values.row_block(tile), kUnboost);
     });
     each_block([&](Range rows, Index first) {
       start_through(first);
-      unpack_adding(d_queries_ + first * d_, kBlock, gradients_.queries.row_block(rows).transposed(),
-                    static_cast<T>(head_.scoring->scale) * kUnboost);
+      unpack_adding(d_queries_ + first * d_, kBlock, gradients_->queries.row_block(rows).transposed(),
+                    static_cast<T>(head_->scoring->scale) * kUnboost);
     });
-    for (Index i = 0; i < panel_.size(); ++i) {
-      if (is_troubled_[i]) exact_backward(head_, gradients_, panel_.begin + i, task_.keys);
-    }
   }
 
   void plan_ahead(Range tile, Range next) {
     lookahead_.clear();
     if (next.empty()) {
-      lookahead_.add(gradients_.queries.row_block(panel_));
+      lookahead_.add(gradients_->queries.row_block(panel_));
     } else {
-      lookahead_.add(head_.keys(next));
-      lookahead_.add(head_.values(next));
+      const KeyRun run = head_->source.run(next);
+      lookahead_.add(run.keys);
+      lookahead_.add(run.values);
     }
-    lookahead_.add(gradients_.keys.row_block(tile));
-    lookahead_.add(gradients_.values.row_block(tile));
+    lookahead_.add(gradients_->keys.row_block(tile));
+    lookahead_.add(gradients_->values.row_block(tile));
   }
 
   // Blocks are started as late as possible, so that their rows have time to arrive.
@@ -149,27 +106,32 @@ class Backward {
       start(panel_.piece(started_ / kBlock, kBlock), started_);
       const Range next = panel_.piece(started_ / kBlock + 1, kBlock);
       if (next.empty()) continue;
-      for (const Matrix* rows : {&head_.queries, &gradients_.d_output, &head_.output})
+      for (const Matrix* rows : {&head_->queries, &gradients_->d_output, &head_->output})
         lookahead_.add(rows->row_block(next));
     }
   }
 
   void start(Range rows, Index first) {
-    const auto scale = static_cast<T>(head_.scoring->scale);
-    const Matrix queries = head_.queries.row_block(rows), d_output = gradients_.d_output.row_block(rows);
+    const auto scale = static_cast<T>(head_->scoring->scale);
+    const Matrix queries = head_->queries.row_block(rows), d_output = gradients_->d_output.row_block(rows);
     pack(queries.transposed(), query_columns_ + first * d_, kBlock, scale);
     pack(queries, query_rows_ + first * key_step_, key_step_, scale);
     pack(d_output.transposed(), d_output_columns_ + first * v_, kBlock);
-    pack(d_output, d_output_rows_ + first * value_step_, value_step_, dropout_scale<T>(head_));
+    pack(d_output, d_output_rows_ + first * value_step_, value_step_, dropout_scale<T>(*head_));
     set_zero(d_queries_ + first * d_, d_ * kBlock);
 
     // The mean is summed in the same order as dP, so that they cancel exactly when one key has all the weight.
     T* const output = output_columns_;
-    pack(head_.output.row_block(rows).transposed(), output, kBlock);
+    pack(head_->output.row_block(rows).transposed(), output, kBlock);
     for (Index lane = 0; lane < rows.size(); lane += kLanes<T>) {
       Vector<T> mean{};
-      for (Index c = 0; c < v_; ++c)
-        mean += load(output + c * kBlock + lane) * load(d_output_columns_ + first * v_ + c * kBlock + lane);
+      for (Index begin = 0; begin < v_; begin += piece_of_width(v_)) {
+        Vector<T> piece{};
+        for (Index c = begin; c < smaller(v_, begin + piece_of_width(v_)); ++c) {
+          piece += load(output + c * kBlock + lane) * load(d_output_columns_ + first * v_ + c * kBlock + lane);
+        }
+        mean += piece;
+      }
       const Vector<T> query_squares = survey(query_columns_ + first * d_ + lane, d_, kBlock).squares;
       for (Index i = 0; i < kLanes<T>; ++i) start_row(first + lane + i, mean[i], query_squares[i]);
     }
@@ -180,47 +142,45 @@ class Backward {
     const Index i = panel_.begin + row;
     maximum_[row] = kInfinity<T>;
     inverse_sum_[row] = mean_[row] = 0;
-    is_troubled_[row] = false;
     if (i >= panel_.end) return;
-    const double maximum = *static_cast<const double*>(head_.maximum.at(i, 0));
-    const double sum = *static_cast<const double*>(head_.sum.at(i, 0));
-    // A score function can make a maximum so large that only the exact fallback reproduces it. A bias that stands in
-    // for a mask makes one too, but swamps the rounding.
-    const bool fits = maximum < 1e15 && maximum >= (head_.bias.given() ? -double{kLargest<T>} : -1e15);
-    if (is_tame_block_[row / kBlock] && query_squares < kTameSquares && fits && sum > 0 && is_finite(mean)) {
+    const double maximum = *static_cast<const double*>(head_->maximum.at(i, 0));
+    const double sum = *static_cast<const double*>(head_->sum.at(i, 0));
+    if (sum > 0 && is_finite(static_cast<T>(maximum)) && is_finite(query_squares) && is_finite(mean)) {
       maximum_[row] = static_cast<T>(maximum);
       inverse_sum_[row] = static_cast<T>(1 / sum);
       mean_[row] = mean;
-      if (!gradients_.sink_terms.given()) return;
-      const auto sink = static_cast<T>(head_.sink);  // as the maximum saw it
-      *static_cast<double*>(gradients_.sink_terms.at(i, 0)) = -__builtin_exp(sink - maximum_[row]) / sum * mean;
+      if (!gradients_->sink_terms.given()) return;
+      const auto sink = static_cast<T>(head_->sink);  // as the maximum saw it
+      *static_cast<double*>(gradients_->sink_terms.at(i, 0)) = -__builtin_exp(sink - maximum_[row]) / sum * mean;
       return;
     }
-    is_troubled_[row] = sum != 0;
+    if (sum != 0) doubts_->add(*head_, i);
     set_zero(query_rows_ + row * key_step_, key_step_);
     set_zero(d_output_rows_ + row * value_step_, value_step_);
   }
 
   void start_tile(Range tile) {
-    keys_ = pack_if_needed(head_.keys(tile), key_tile_);
-    values_ = pack_if_needed(head_.values(tile), value_tile_);
+    const KeyRun run = head_->source.run(tile);
+    keys_ = pack_if_needed(run.keys, key_tile_);
+    values_ = pack_if_needed(run.values, value_tile_);
+    if (is_strict_) clear_outliers(keys_, run.keys, key_tile_, true);  // values reach only their own pairs
     set_zero(d_keys_, tile.size() * key_step_);
     set_zero(d_values_, tile.size() * value_step_);
   }
 
-  void accumulate(Index first, Range tile) {
-    const Index queries = visible_.queries.size();
+  void accumulate(const QueryBlock& block, Index first, Range tile) {
+    const Index queries = block.size();
     const Matrix keys = rows_for(keys_, tile, visible_.keys);
-    const ScoreTile<T> scores(head_, visible_, weights_, kBlock);
-    const bool has_derivatives = head_.scoring->softcap > 0 || head_.scoring->function != nullptr;
+    const ScoreTile<T> scores(block, visible_, weights_, kBlock);
+    const bool has_derivatives = head_->scoring->softcap > 0 || head_->scoring->function != nullptr;
 
-    lookahead_.add(head_.bias.block(visible_.queries, visible_.keys));
-    multiply_block(keys, query_columns_ + first * d_, weights_, queries, lookahead_);
-    scores.adjust(d_scores_, has_derivatives ? derivatives_ : nullptr);
-    multiply_block(rows_for(values_, tile, visible_.keys), d_output_columns_ + first * v_, d_scores_, queries,
+    lookahead_.add(head_->bias.block(block.queries(), visible_.keys));
+    multiply_block(keys, query_columns_ + first * d_, weights_, kBlock, queries, lookahead_);
+    scores.adjust(d_scores_, {}, has_derivatives ? derivatives_ : nullptr);
+    multiply_block(rows_for(values_, tile, visible_.keys), d_output_columns_ + first * v_, d_scores_, kBlock, queries,
                    lookahead_);
     differentiate_softmax(scores, first);
-    if (gradients_.bias.given()) unpack_adding(d_scores_, kBlock, scores.part_of(gradients_.bias), kUnboost);
+    if (gradients_->bias.given()) unpack_adding(d_scores_, kBlock, scores.part_of(gradients_->bias), kUnboost);
     if (has_derivatives) {
       scores.each_vector([&](Index at, Index, Index) {
         const Vector<T> d_score = load(d_scores_ + at);
@@ -229,9 +189,9 @@ class Backward {
     }
 
     const Index skipped = visible_.keys.begin - tile.begin;
-    add_by_key(weights_, d_output_rows_ + first * value_step_, d_values_ + skipped * value_step_, value_step_);
-    multiply_block(keys.transposed(), d_scores_, d_queries_ + first * d_, queries, lookahead_, true);
-    add_by_key(d_scores_, query_rows_ + first * key_step_, d_keys_ + skipped * key_step_, key_step_);
+    add_by_key(weights_, d_output_rows_ + first * value_step_, d_values_ + skipped * value_step_, value_step_, queries);
+    multiply_block(keys.transposed(), d_scores_, d_queries_ + first * d_, kBlock, queries, lookahead_, true);
+    add_by_key(d_scores_, query_rows_ + first * key_step_, d_keys_ + skipped * key_step_, key_step_, queries);
   }
 
   // From S and dP to the boosted P (after dropout) and dS.
@@ -248,33 +208,32 @@ class Backward {
       store(d_scores + at, counts ? weight * d_weight : Vector<T>{});
       store(weights + at, after_dropout(weight));
     };
-    if (head_.scoring->dropout == 0) {
+    if (head_->scoring->dropout == 0) {
       return scores.each_vector([=](Index at, Index, Index lane) {
         step(
             at, lane, [](Vector<T> x) { return x; }, 1);
       });
     }
-    scores.with_dropout([=, scale = dropout_scale<T>(head_)](Index at, Index lane, auto kept) {
+    scores.with_dropout([=, scale = dropout_scale<T>(*head_)](Index at, Index lane, auto kept) {
       step(
           at, lane, [kept](Vector<T> x) { return kept ? x : Vector<T>{}; }, scale);
     });
   }
 
   // sums (keys × step) += tile (keys × queries) · rows (queries × step)
-  void add_by_key(const T* tile, const T* rows, T* sums, Index step) {
-    multiply(Product<T>{visible_.keys.size(), step / kLanes<T>, visible_.queries.size(), tile, kBlock, 1, rows, step,
-                        sums, step, true, nullptr, 0, &lookahead_});
+  void add_by_key(const T* tile, const T* rows, T* sums, Index step, Index queries) {
+    multiply(Product<T>{visible_.keys.size(), step / kLanes<T>, queries, tile, kBlock, 1, rows, step, sums, step, true,
+                        nullptr, 0, &lookahead_});
   }
 
-  const Problem& problem_;
-  const Task& task_;
+  bool is_strict_;
   Index d_, v_, key_step_, value_step_, panel_queries_;
-  Head head_;
-  HeadGradients gradients_;
+  const Head* head_;
+  const HeadGradients* gradients_;
+  Doubts* doubts_;
   Range panel_;
   Index started_ = 0;     // the blocks before this row of the panel
   Matrix keys_, values_;  // the packed tile
-  bool all_keys_are_tame_ = true;
   Visibility visible_;
   Lookahead lookahead_;
 
@@ -284,7 +243,6 @@ class Backward {
   T *query_rows_, *d_output_rows_;                     // panel × step
   T *maximum_, *inverse_sum_, *mean_;                  // panel
   T* output_columns_;                                  // v × kBlock
-  bool *is_troubled_, *is_tame_block_;                 // for each row and each block of the panel
 };
 
 }  // namespace

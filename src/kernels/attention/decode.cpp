@@ -1,12 +1,9 @@
-// The forward pass for a few queries, with lanes along keys and features. A task's heads share a key head, and each
-// tile of keys and values is read once for all of them.
-#include <new>
-
-#include "attention/exact.hpp"
+// The forward pass for a few queries, with lanes along keys and features. Keys and values are read where they lie, once
+// for all the rows of a block.
+#include "base/processor.hpp"
+#include "kernels/attention/entry_points.hpp"
 #include "kernels/attention/running_softmax.hpp"
 #include "kernels/attention/score_tile.hpp"
-#include "kernels/attention/scratch.hpp"
-#include "kernels/entry_points.hpp"
 #include "kernels/product/streaming.hpp"
 
 namespace heed::detail::HEED_ISA {
@@ -15,149 +12,215 @@ namespace {
 template <class T>
 class Decode {
  public:
-  Decode(const Problem& problem, const Task& task, Scratch& scratch)
-      : problem_(problem),
-        task_(task),
-        query_step_(round_up(problem.key_width, kLanes<T>)),
-        value_step_(round_up(problem.value_width, kLanes<T>)) {
-    const Index queries = smaller(task.queries.size(), kLanes<float>);
-    const Index rows = task.heads.size() * queries;
+  Decode(const TaskShape& shape, Scratch& scratch)
+      : shape_(shape),
+        query_step_(round_up(shape.key_width, kLanes<T>)),
+        value_step_(round_up(shape.value_width, kLanes<T>)) {
+    const Index rows = smaller(shape.rows, kDecodeRows);
+    const bool may_hide = shape.has_mask || shape.has_terms;
     // A mask is followed tile by tile. Otherwise long spans of keys keep memory streaming.
-    span_ = problem.mask.form != Form::absent ? kTileKeys : larger(1, smaller(8, kScoreTiles / rows)) * kTileKeys;
-    heads_ = scratch.take<Head>(task.heads.size());
+    span_ = shape.has_mask ? kTileKeys : kTileKeys * (rows <= 4 ? 8 : rows <= 8 ? 4 : 2);
+    span_ = smaller(span_, round_up(shape.keys, kLanes<T>));
     softmaxes_ = scratch.take<RunningSoftmax<T>>(rows);
     queries_ = scratch.take<T>(rows * query_step_);
-    scores_ = scratch.take<T>(larger(rows, kScoreTiles) * kTileKeys);
+    scores_ = scratch.take<T>(rows * span_);
     recent_ = scratch.take<T>(rows * value_step_);
-    settled_ = scratch.take<T>(rows * value_step_);
-    spare_ = scratch.take<T>(problem.bias.form != Form::absent ? kScoreTiles * kTileKeys : 0);
+    settled_ = scratch.take<T>(shape.keys >= kSettleTiles * kTileKeys ? rows * value_step_ : 0);
+    // No step needs two of these at once.
+    const Index sizes[] = {shape.has_terms ? rows * kTileKeys : 0, rows * value_step_, kBandKeys * kBandWidth};
+    spare_ = scratch.take<T>(may_hide ? larger(sizes[0], larger(sizes[1], sizes[2])) : 0);
+    is_seen_ = scratch.take<T>(may_hide ? span_ : 0);
   }
 
-  void run() {
-    for (Index h = 0; h < task_.heads.size(); ++h) {
-      Head& head = *new (heads_ + h) Head(head_of(problem_, task_.sequence, task_.heads.begin + h));
-      head.valid_keys = head.valid_keys.within(task_.keys);
-      if (task_.keys.begin > 0) head.sink = -kInfinity<double>;
-    }
-    const Range all{0, heads_[0].queries.rows};
-    for (Index piece = 0; piece * kLanes<float> < all.end; ++piece) {
-      block_ = all.piece(piece, kLanes<float>);
-      rows_ = task_.heads.size() * block_.size();
-      start();
-      const Range keys = heads_[0].seen_by_any(block_);
-      bool has_settled = false;
-      for (Index first = keys.begin, unsettled = 0; first < keys.end; first += span_) {
-        const Range seen = trimmed(keys.within({first, first + span_}));
-        if (seen.empty()) continue;
-        accumulate(seen);
-        if ((unsettled += span_) < kSettleTiles * kTileKeys) continue;
-        for (Index row = 0; row < rows_; ++row) {
-          softmaxes_[row].settle(recent(row), settled(row), value_vectors(), kLanes<T>, !has_settled);
-        }
-        has_settled = true;
-        unsettled = 0;
+  void run(const Task& task, Doubts& doubts) {
+    for (Index h = 0; h < (shape_.is_stacked ? 1 : task.head_count); ++h) {
+      for (Index first = task.rows.begin; first < task.rows.end; first += kDecodeRows) {
+        run_block(QueryBlock(task.heads + h, {first, smaller(first + kDecodeRows, task.rows.end)}), doubts);
       }
-      for (Index row = 0; row < rows_; ++row) finish(row, has_settled);
     }
   }
 
  private:
-  static constexpr Index kScoreTiles = 32;  // room for scores, in tiles of one query
+  using Scores = ScoreTile<T, Lanes::along_keys>;
+  static constexpr Index kBandKeys = 16, kBandWidth = 512 / sizeof(T);
 
-  // Row h * block_.size() + i is query block_.begin + i of the task's head h.
   T* recent(Index row) const { return recent_ + row * value_step_; }
   T* settled(Index row) const { return settled_ + row * value_step_; }
   Index value_vectors() const { return value_step_ / kLanes<T>; }
 
-  void start() {
-    const Vector<T> first_lane = lane_numbers<T>() == T(0) ? splat(T(1)) : Vector<T>{};
-    for (Index h = 0; h < task_.heads.size(); ++h) {
-      pack(heads_[h].queries.row_block(block_), queries_ + h * block_.size() * query_step_, query_step_,
-           static_cast<T>(problem_.scoring.scale));
-      for (Index i = 0; i < block_.size(); ++i) softmaxes_[h * block_.size() + i].start(heads_[h].sink, first_lane);
+  void run_block(const QueryBlock& block, Doubts& doubts) {
+    start(block);
+    bool has_settled = false;
+    Index unsettled = 0;
+    const Reach& reach = block.seen_by_any();
+    for (Range keys = reach.run_from(0); !keys.empty(); keys = reach.run_from(keys.end)) {
+      KeyRun run = block.head().source.run(keys.piece(0, span_));
+      keys = run.positions;
+      if (shape_.has_mask) {
+        find_visible(visible_, block, keys);
+        if (visible_.keys.empty()) continue;
+        run = block.head().source.run(visible_.keys);
+      }
+      accumulate(block, run);
+      if ((unsettled += keys.size()) < kSettleTiles * kTileKeys) continue;
+      for (Index row = 0; row < rows_; ++row) {
+        softmaxes_[row].settle(recent(row), settled(row), value_vectors(), kLanes<T>, !has_settled);
+      }
+      has_settled = true;
+      unsettled = 0;
     }
-    set_zero(recent_, rows_ * value_step_);
+    if (is_empty_) set_zero(recent_, rows_ * value_step_);
+    finish(block, has_settled, doubts);
   }
 
-  // Without the keys at either end that the mask hides from all heads.
-  Range trimmed(Range tile) {
-    if (!heads_[0].mask.given()) return tile;
-    Range seen{tile.end, tile.begin};
-    for (Index h = 0; h < (problem_.mask.strides[1] == 0 ? 1 : task_.heads.size()); ++h) {
-      find_visible(visible_, heads_[h], block_, tile);
-      if (!visible_.keys.empty())
-        seen = {smaller(seen.begin, visible_.keys.begin), larger(seen.end, visible_.keys.end)};
-    }
-    return seen;
+  void start(const QueryBlock& block) {
+    rows_ = block.size();
+    is_empty_ = true;
+    block.for_each_head([&](const Head& head, Range queries, Index row) {
+      pack(head.queries.row_block(queries), queries_ + row * query_step_, query_step_,
+           static_cast<T>(head.scoring->scale));
+      for (Index i = 0; i < queries.size(); ++i) {
+        RunningSoftmax<T>& softmax = softmaxes_[row + i];
+        softmax.start(splat(static_cast<T>(head.sink)));
+        softmax.sum = lane_numbers<T>() == T(0) ? softmax.sum : Vector<T>{};  // the lanes will be added up
+      }
+    });
   }
 
   // How many elements ahead of the arithmetic memory is fetched: a few cache lines down a column, or a few rows.
   static Index fetch_distance(const Matrix& tokens) {
+    if (tokens.rows <= 16) return 0;
     if (tokens.row_step == 1) return 256;
     return tokens.row_step == tokens.cols && streams_best_unaided() ? 0 : 16 * tokens.row_step;
   }
 
-  void accumulate(Range keys) {
-    const PackedRows<T> scores{scores_, rows_, span_};
-    const Matrix K = heads_[0].keys(keys), V = heads_[0].values(keys);
-    multiply_streaming<T>({queries_, rows_, query_step_}, K.transposed(), fetch_distance(K), scores, false);
-    for (Index h = 0; h < task_.heads.size(); ++h) weigh(heads_[h], keys, h * block_.size());
-    multiply_streaming<T>(scores, V, fetch_distance(V), {recent_, rows_, value_step_}, true);
+  void accumulate(const QueryBlock& block, const KeyRun& run) {
+    const Range keys = run.positions;
+    multiply_streaming<T>({queries_, rows_, query_step_}, run.keys.transposed(), fetch_distance(run.keys),
+                          {scores_, rows_, span_}, false);
+    Vector<T> maxima[kDecodeRows];
+    const bool may_hide = adjust_scores(block, keys, maxima) && (shape_.has_mask || shape_.has_terms);
+    if (may_hide) note_seen_keys(keys.size());
+    weigh(maxima, keys.size());
+    if (block.head().scoring->dropout > 0) each_tile(block, keys, [](const Scores& tile) { tile.drop(); });
+    may_hide ? add_visible_values(run.values) : add_values(run.values, recent_, !is_empty_);
+    is_empty_ = false;
   }
 
-  // Turns one head's scores into weights.
-  void weigh(const Head& head, Range keys, Index first_row) {
-    const Index vectors = divide_up(keys.size(), kLanes<T>);
-    const auto each_tile = [&](auto visit) {
-      for (Index at = 0; at < keys.size(); at += kTileKeys) {
-        find_visible_in_all(visible_, head, block_, keys.piece(at / kTileKeys, kTileKeys));
-        visit(ScoreTile<T, Lanes::along_keys>(head, visible_, scores_ + first_row * span_ + at, span_));
-      }
-    };
-    Vector<T> maxima[kLanes<float>];
-    for (Index i = 0; i < block_.size(); ++i) {
-      const Survey<T> raw = survey(scores_ + (first_row + i) * span_, vectors, kLanes<T>);
-      maxima[i] = raw.maximum;
-      softmaxes_[first_row + i].trouble += raw.squares;
+  template <class Visit>
+  HEED_INLINE void each_tile(const QueryBlock& block, Range keys, Visit visit) {
+    for (Index at = 0; at < keys.size(); at += kTileKeys) {
+      // With a mask, the span is one tile, and visible_ is set already.
+      if (!shape_.has_mask) find_visible_untrimmed(visible_, block, keys.piece(at / kTileKeys, kTileKeys));
+      visit(Scores(block, visible_, scores_ + at, span_));
     }
-    bool adjusted = false;
-    each_tile([&](const auto& tile) { adjusted |= tile.adjust(spare_); });
+  }
 
-    for (Index i = 0; i < block_.size(); ++i) {
-      const Index row = first_row + i;
+  // Returns whether the options changed any score.
+  bool adjust_scores(const QueryBlock& block, Range keys, Vector<T>* maxima) {
+    const Index vectors = divide_up(keys.size(), kLanes<T>), last = (vectors - 1) * kLanes<T>;
+    Vector<T> squares{};
+    for (Index row = 0; row < rows_; ++row) {
+      const Survey<T> raw = survey(scores_ + row * span_, vectors, kLanes<T>);
+      maxima[row] = raw.maximum;
+      squares += raw.squares;
+    }
+    const Outliers outliers{!is_finite(sum_of_lanes(squares))};
+    bool adjusted = false;
+    if (outliers.scores || shape_.has_mask || !block.sees_all(keys) || Scores::has_options(block)) {
+      each_tile(block, keys, [&](const Scores& tile) { adjusted |= tile.adjust(spare_, outliers); });
+    }
+    if (!adjusted && keys.size() % kLanes<T> == 0) return false;
+    const auto is_key = lane_numbers<T>() < static_cast<T>(keys.size() - last);
+    for (Index row = 0; row < rows_; ++row) {
+      T* const scores = scores_ + row * span_;
+      store(scores + last, is_key ? load(scores + last) : splat(-kInfinity<T>));
+      maxima[row] = survey(scores, vectors, kLanes<T>).maximum;
+    }
+    return adjusted;
+  }
+
+  // Turns the scores into weights.
+  void weigh(const Vector<T>* maxima, Index keys) {
+    for (Index row = 0; row < rows_; ++row) {
       RunningSoftmax<T>& softmax = softmaxes_[row];
-      const T top = max_of_lanes(adjusted ? survey(scores_ + row * span_, vectors, kLanes<T>).maximum : maxima[i]);
+      const T top = max_of_lanes(maxima[row]);
       if (top > softmax.maximum[0]) {
         const Vector<T> keep = softmax.raise(splat(top));
-        for (Index at = 0; at < value_step_; at += kLanes<T>) store(recent(row) + at, load(recent(row) + at) * keep);
+        for (Index at = 0; !is_empty_ && at < value_step_; at += kLanes<T>) {
+          store(recent(row) + at, load(recent(row) + at) * keep);
+        }
       }
-      softmax.weigh(scores_ + row * span_, vectors, kLanes<T>);
+      softmax.weigh(scores_ + row * span_, divide_up(keys, kLanes<T>), kLanes<T>);
     }
-    if (problem_.scoring.dropout > 0) each_tile([](const auto& tile) { tile.drop(); });
   }
 
-  void finish(Index row, bool has_settled) {
-    const Head& head = heads_[row / block_.size()];
-    const Index i = block_.begin + row % block_.size();
-    RunningSoftmax<T>& softmax = softmaxes_[row];
-    if (has_settled) softmax.gather(recent(row), settled(row), value_vectors(), kLanes<T>);
-    const T sum = sum_of_lanes(softmax.sum);
-    softmax.normalise(recent(row), value_vectors(), kLanes<T>, splat(sum));
-    if (!is_finite(sum_of_lanes(softmax.trouble))) return exact_forward(head, i);
-    unpack(recent(row), 0, head.output.row_block({i, i + 1}), dropout_scale<T>(head));
-    write_statistics<T>(head, i, softmax.maximum[0], sum / kBoost);
+  void add_values(const Matrix& values, T* sums, bool add) const {
+    multiply_streaming<T>({scores_, rows_, span_}, values, fetch_distance(values), {sums, rows_, value_step_}, add);
   }
 
-  const Problem& problem_;
-  const Task& task_;
+  // is_seen_[j] becomes 0 if key j is hidden from every row, and otherwise 1.
+  void note_seen_keys(Index keys) {
+    for (Index at = 0; at < keys; at += kLanes<T>) {
+      Vector<T> seen{};
+      for (Index row = 0; row < rows_; ++row)
+        seen = load(scores_ + row * span_ + at) == -kInfinity<T> ? seen : splat(T(1));
+      store(is_seen_ + at, seen);
+    }
+  }
+
+  // A weight of 0 does not keep a hidden NaN out of the product. Once one has shown, the values are copied a band at a
+  // time, with zeros for the hidden ones.
+  void add_visible_values(const Matrix& values) {
+    if (is_empty_) set_zero(recent_, rows_ * value_step_);
+    if (!has_met_nan_) {
+      add_values(values, spare_, false);
+      Vector<T> trouble{};
+      for (Index at = 0; at < rows_ * value_step_; at += kLanes<T>) trouble += load(spare_ + at) * T(0);
+      has_met_nan_ = sum_of_lanes(trouble) != 0;
+      for (Index at = 0; !has_met_nan_ && at < rows_ * value_step_; at += kLanes<T>) {
+        store(recent_ + at, load(recent_ + at) + load(spare_ + at));
+      }
+    }
+    for (Index first = 0; has_met_nan_ && first < values.rows; first += kBandKeys) {
+      const Range band{first, smaller(first + kBandKeys, values.rows)};
+      std::uint64_t hidden = 0;
+      for (Index j = 0; j < band.size(); ++j) hidden |= std::uint64_t{is_seen_[first + j] == 0} << j;
+      for (Index column = 0; column < values.cols; column += kBandWidth) {
+        const Range columns{column, smaller(column + kBandWidth, values.cols)};
+        const Index vectors = divide_up(columns.size(), kLanes<T>), step = vectors * kLanes<T>;
+        pack(values.block(band, columns), spare_, step);
+        for (std::uint64_t left = hidden; left != 0; left &= left - 1) {
+          set_zero(spare_ + __builtin_ctzll(left) * step, step);
+        }
+        multiply(Product<T>{rows_, vectors, band.size(), scores_ + first, span_, 1, spare_, step, recent_ + column,
+                            value_step_, true});
+      }
+    }
+  }
+
+  void finish(const QueryBlock& block, bool has_settled, Doubts& doubts) {
+    block.for_each_row([&](const Head& head, Index i, Index row) {
+      RunningSoftmax<T>& softmax = softmaxes_[row];
+      if (has_settled) softmax.gather(recent(row), settled(row), value_vectors(), kLanes<T>);
+      const T sum = sum_of_lanes(softmax.sum);
+      if (sum_of_lanes(normalise(recent(row), value_vectors(), kLanes<T>, splat(sum))) != 0) doubts.add(head, i);
+      write_statistics<T>(head, i, softmax.maximum[0], sum / kBoost);
+    });
+    block.for_each_head([&](const Head& head, Range queries, Index row) {
+      unpack(recent(row), value_step_, head.output.row_block(queries), dropout_scale<T>(head));
+    });
+  }
+
+  const TaskShape& shape_;
   Index query_step_, value_step_;
   Index span_;     // keys taken at a time
-  Range block_{};  // the queries at hand, the same in each head
-  Index rows_ = 0;
-  Head* heads_;
+  Index rows_;     // of the block at hand
+  bool is_empty_;  // recent_ is not yet written
+  bool has_met_nan_ = false;
   Visibility visible_;
   RunningSoftmax<T>* softmaxes_;
-  T *queries_, *scores_, *recent_, *settled_, *spare_;
+  T *queries_, *scores_, *recent_, *settled_, *spare_, *is_seen_;
 };
 
 }  // namespace

@@ -2,7 +2,7 @@
 // kernel; in the decoding kernel all lanes hold the same maximum.
 #pragma once
 
-#include "attention/head.hpp"
+#include "kernels/attention/head.hpp"
 #include "kernels/formats/load_store.hpp"
 #include "kernels/simd/exponential.hpp"
 
@@ -38,24 +38,18 @@ HEED_INLINE Survey<T> survey(const T* x, Index count, Index step) {
           (chains[0].squares + chains[1].squares) + (chains[2].squares + chains[3].squares)};
 }
 
-template <class T>
-HEED_INLINE bool is_finite(T x) {
-  return x >= -kLargest<T> && x <= kLargest<T>;
-}
-
 // The weighted sums of values lie outside: `count` vectors, `step` apart, in a recent and a settled buffer.
 template <class T>
 struct RunningSoftmax {
   using V = Vector<T>;
   V maximum, sum;
   V settled_maximum, settled_sum;
-  V trouble;  // not finite in the lanes that the exact fallback must redo
 
-  // A sink is a score that was met before any key. It counts in the lanes where `share` is 1.
-  void start(double sink, V share) {
-    maximum = settled_maximum = max(splat(static_cast<T>(sink)), splat(-kLargest<T>));
-    sum = is_finite(sink) ? share * T(kBoost) : V{};
-    settled_sum = trouble = V{};
+  // A sink is a score that was met before any key, or -inf.
+  HEED_INLINE void start(V sink) {
+    maximum = settled_maximum = max(sink, splat(-kLargest<T>));
+    sum = sink == maximum ? splat(T(kBoost)) : V{};
+    settled_sum = V{};
   }
 
   // Returns the factor by which everything summed so far must shrink.
@@ -104,23 +98,25 @@ struct RunningSoftmax {
     sum += settled_sum * keep;
     for (Index at = 0; at < count * step; at += step) store(recent + at, load(recent + at) + load(settled + at) * keep);
   }
-
-  // Divides the totals by `total_weight`; where that is 0, no key was seen.
-  HEED_INLINE void normalise(T* totals, Index count, Index step, V total_weight) {
-    const V inverse = total_weight == T(0) ? V{} : T(1) / total_weight;
-    V poison = total_weight * T(0);
-    for (Index at = 0; at < count * step; at += step) {
-      const V mean = load(totals + at) * inverse;
-      store(totals + at, mean);
-      poison += mean * T(0);
-    }
-    trouble += poison;
-  }
 };
+
+// Divides the totals by `total_weight`; where that is 0, no key was seen. Returns NaN in the lanes where anything is
+// not finite, and 0 in the others.
+template <class T>
+HEED_INLINE Vector<T> normalise(T* totals, Index count, Index step, Vector<T> total_weight) {
+  const Vector<T> inverse = total_weight == T(0) ? Vector<T>{} : T(1) / total_weight;
+  Vector<T> trouble = total_weight * T(0);
+  for (Index at = 0; at < count * step; at += step) {
+    const Vector<T> mean = load(totals + at) * inverse;
+    store(totals + at, mean);
+    trouble += mean * T(0);
+  }
+  return trouble;
+}
 
 template <class T>
 HEED_INLINE T dropout_scale(const Head& head) {
-  return static_cast<T>(1 / (1 - head.scoring->dropout));
+  return head.scoring->dropout == 0 ? 1 : static_cast<T>(1 / (1 - head.scoring->dropout));
 }
 
 template <class T>

@@ -3,164 +3,109 @@
 
 #include "kernels/attention/visibility.hpp"
 #include "kernels/elementwise/dropout.hpp"
-#include "kernels/formats/packing.hpp"
-#include "kernels/simd/exponential.hpp"
+#include "kernels/formats/load_store.hpp"
 
 namespace heed::detail::HEED_ISA {
 
 enum class Lanes { along_queries, along_keys };
 
+// What a kernel has noticed about a tile. The scores concerned become NaN unless they are hidden, and so make their
+// rows doubted.
+struct Outliers {
+  bool scores = false;     // the square of some raw score is not finite
+  std::uint64_t keys = 0;  // bit j: key j of the tile, or its value, was left out of the products. Along queries only
+};
+
 // Lines of whole vectors, `step` apart. With lanes along queries each line is a key, and otherwise a query.
 template <class T, Lanes Along = Lanes::along_queries>
 class ScoreTile {
  public:
-  ScoreTile(const Head& head, const Visibility& visible, T* scores, Index step)
-      : head_(head),
+  ScoreTile(const QueryBlock& block, const Visibility& visible, T* scores, Index step)
+      : block_(block),
         visible_(visible),
         scores_(scores),
         step_(step),
-        lines_(kAlongKeys ? visible.queries : visible.keys),
-        lanes_(kAlongKeys ? visible.keys : visible.queries) {}
+        lines_(kAlongKeys ? block.size() : visible.keys.size()),
+        lanes_(kAlongKeys ? visible.keys.size() : block.size()) {}
 
   // Caps, calls the user's function, biases and masks. Returns whether there was anything to do.
-  // `spare` and `derivatives` are laid out like the scores. If given, `derivatives` gets those by the incoming score.
-  bool adjust(T* spare, T* derivatives = nullptr) const {
-    const Scoring& scoring = *head_.scoring;
-    const bool ragged = kAlongKeys && lanes_.size() % kLanes<T> != 0;  // the lanes past the last key must not count
-    if (derivatives != nullptr) each_vector([&](Index at, Index, Index) { store(derivatives + at, splat(T(1))); });
-    if (scoring.softcap > 0) cap(derivatives);
-    if (scoring.function != nullptr) call_function(derivatives);
-    if (head_.slope != 0) add_alibi();
-    if (head_.bias.given()) add_bias(spare);
-    if (!visible_.complete || ragged) hide();
-    return scoring.softcap > 0 || scoring.function != nullptr || head_.slope != 0 || head_.bias.given() ||
-           !visible_.complete || ragged;
+  // With a bias or a function, `spare` has room for kTileKeys numbers for each row (along queries, for each of `step`
+  // rows, and twice that for a stack). If given, `derivatives` is laid out like the scores, and gets those by the
+  // incoming score.
+  HEED_INLINE bool adjust(T* spare, Outliers outliers = {}, T* derivatives = nullptr) const {
+    if (visible_.complete && !has_options(block_) && !outliers.scores && outliers.keys == 0) return false;
+    apply(spare, outliers, derivatives);
+    return true;
+  }
+
+  // Whether visible scores change.
+  HEED_INLINE static bool has_options(const QueryBlock& block) {
+    return block.has_terms() || block.has_slopes() || block.head().scoring->softcap > 0;
   }
 
   // Calls visit(at, lane, kept) for every vector, where kept tells which of its lanes dropout spares.
+  // With lanes along queries, the block has one head.
   template <class Visit>
   HEED_INLINE void with_dropout(Visit visit) const {
     using Bits = LanesOf<std::uint32_t, T>;
-    const std::uint32_t line_seed = kAlongKeys ? head_.query_seed : head_.key_seed;
-    const std::uint32_t lane_seed = kAlongKeys ? head_.key_seed : head_.query_seed;
-    const std::uint32_t threshold = head_.dropped_below;
-    const Index lines = lines_.size(), step = step_;
-    std::uint32_t line_hashes[kTileKeys];
-    for (Index line = 0; line < lines; ++line) {
-      line_hashes[line] = scramble(static_cast<std::uint32_t>(lines_.begin + line) + line_seed);
-    }
-    for (Index lane = 0; lane < lanes_.size(); lane += kLanes<T>) {
-      const Bits numbers = __builtin_convertvector(lane_numbers<Word<T>>(), Bits);
-      const Bits hashes = scramble(numbers + (static_cast<std::uint32_t>(lanes_.begin + lane) + lane_seed));
+    block_.for_each_head([&](const Head& head, Range queries, Index row) __attribute__((always_inline)) {
+      const auto query = static_cast<std::uint32_t>(queries.begin) + head.query_seed;
+      const auto key = static_cast<std::uint32_t>(visible_.keys.begin) + head.key_seed;
+      const std::uint32_t threshold = head.dropped_below;
+      const Index lines = kAlongKeys ? queries.size() : lines_, lanes = lanes_, step = step_;
+      std::uint32_t line_hashes[kTileKeys];
       for (Index line = 0; line < lines; ++line) {
-        const auto draws = __builtin_convertvector(dropout_draw(hashes ^ line_hashes[line]), Words<T>);
-        visit(line * step + lane, lane, draws >= threshold);
+        line_hashes[line] = scramble(static_cast<std::uint32_t>(line) + (kAlongKeys ? query : key));
       }
-    }
+      for (Index lane = 0; lane < lanes; lane += kLanes<T>) {
+        const Bits numbers = __builtin_convertvector(lane_numbers<Word<T>>(), Bits);
+        const Bits hashes = scramble(numbers + (static_cast<std::uint32_t>(lane) + (kAlongKeys ? key : query)));
+        for (Index line = 0; line < lines; ++line) {
+          const auto draws = __builtin_convertvector(dropout_draw(hashes ^ line_hashes[line]), Words<T>);
+          visit((row + line) * step + lane, lane, draws >= threshold);
+        }
+      }
+    });
   }
 
   // Zeroes the dropped weights. The caller scales the result by 1 / (1 - dropout).
-  void drop() const {
-    if (head_.scoring->dropout == 0) return;
-    with_dropout(
-        [scores = scores_](Index at, Index, auto kept) { store(scores + at, kept ? load(scores + at) : Vector<T>{}); });
-  }
+  void drop() const;
 
   // Calls visit(at, line, lane) for every vector; `at` is its offset in the tile.
   template <class Visit>
   HEED_INLINE void each_vector(Visit visit) const {
-    const Index lines = lines_.size(), lanes = lanes_.size(), step = step_;
+    const Index lines = lines_, lanes = lanes_, step = step_;
     for (Index lane = 0; lane < lanes; lane += kLanes<T>) {
       for (Index line = 0; line < lines; ++line) visit(line * step + lane, line, lane);
     }
   }
 
-  // The tile's part of an n × m matrix, turned so that its rows are the tile's lines.
-  Matrix part_of(const Matrix& matrix) const {
-    const Matrix block = matrix.block(visible_.queries, visible_.keys);
-    return kAlongKeys ? block : block.transposed();
+  // The tile's part of one head's n × m matrix, turned so that its rows are keys.
+  HEED_INLINE Matrix part_of(const Matrix& matrix) const {
+    return matrix.block(block_.queries(), visible_.keys).transposed();
   }
 
  private:
   static constexpr bool kAlongKeys = Along == Lanes::along_keys;
 
-  void cap(T* derivatives) const {
-    const auto limit = static_cast<T>(head_.scoring->softcap);
-    each_vector([=, scores = scores_, inverse = 1 / limit](Index at, Index, Index) {
-      const Vector<T> squashed = tanh(load(scores + at) * inverse);
-      store(scores + at, squashed * limit);
-      if (derivatives != nullptr) store(derivatives + at, T(1) - squashed * squashed);
-    });
-  }
+  Index spare_step() const { return kAlongKeys ? kTileKeys : step_; }
+  void apply(T* spare, Outliers outliers, T* derivatives) const;
+  void cap(T* derivatives) const;
+  void call_function(T* spare, bool has_outliers, T* derivatives) const;
+  void add_alibi() const;
+  bool pack_bias(T* spare) const;
+  void add_bias(T* spare, bool has_outliers) const;
+  void hide() const;
 
-  void call_function(T* derivatives) const {
-    const Range i = visible_.queries, j = visible_.keys;
-    const BlockFunction& function = *head_.scoring->function;
-    if constexpr (kAlongKeys) {
-      for (Index line = 0; line < i.size(); ++line) {
-        function.apply(ScoreBlock<T>{scores_ + line * step_, nullptr, 1, head_.sequence, head_.index, i.begin + line, 1,
-                                     j.begin, j.size()});
-      }
-    } else {
-      function.apply(ScoreBlock<T>{scores_, derivatives, step_, head_.sequence, head_.index, i.begin, i.size(), j.begin,
-                                   j.size()});
-    }
-  }
-
-  void add_alibi() const {
-    const double ahead = static_cast<double>(visible_.keys.begin - visible_.queries.begin) - head_.offset;
-    const Vector<T> first = static_cast<T>(kAlongKeys ? ahead : -ahead) + lane_numbers<T>();
-    each_vector([=, scores = scores_, slope = static_cast<T>(head_.slope)](Index at, Index line, Index lane) {
-      store(scores + at, load(scores + at) - slope * abs(first + static_cast<T>(lane - line)));
-    });
-  }
-
-  void add_bias(T* spare) const {
-    const Matrix bias = part_of(head_.bias);
-    const bool by_line = bias.col_step == 0;  // one number for each line
-    pack(by_line ? bias.block({0, bias.rows}, {0, 1}).transposed() : bias, spare, by_line ? 0 : step_);
-    // Only a score function leaves scores so low that a finite bias takes them to -inf. NaN sends the row to the
-    // exact fallback instead.
-    each_vector([=, scores = scores_, may_overflow = head_.scoring->function != nullptr](Index at, Index line, Index) {
-      const Vector<T> score = load(scores + at), term = by_line ? splat(spare[line]) : load(spare + at);
-      Vector<T> sum = score + term;
-      if (may_overflow) sum = max(-score, -term) < kInfinity<T> ? sum + sum * T(0) : sum;
-      store(scores + at, sum);
-    });
-  }
-
-  void hide() const {
-    constexpr Index kWordBits = 8 * sizeof(T);
-    const auto keep_where = [](T* place, Words<T> visible) {
-      store(place, visible != 0 ? load(place) : splat(-kInfinity<T>));
-    };
-    if constexpr (kAlongKeys) {
-      const Words<T> lane_bits = splat(Word<T>{1}) << lane_numbers<Word<T>>();
-      each_vector([&](Index at, Index line, Index lane) {
-        const std::uint64_t bits = visible_.complete ? lowest_bits(lanes_.size()) : visible_.bits[line];
-        keep_where(scores_ + at, lane_bits & static_cast<Word<T>>(bits >> lane));
-      });
-    } else {
-      const Index lines = lines_.size(), step = step_;
-      for (Index lane = 0; lane < lanes_.size(); lane += kLanes<T>) {
-        for (Index first = 0; first < lines; first += kWordBits) {
-          Word<T> parts[kLanes<T>];
-          for (Index i = 0; i < kLanes<T>; ++i) parts[i] = static_cast<Word<T>>(visible_.bits[lane + i] >> first);
-          Words<T> words = load(parts);
-          T* place = scores_ + first * step + lane;
-          for (Index left = smaller(kWordBits, lines - first); left > 0; --left, place += step, words >>= 1) {
-            keep_where(place, words & 1);
-          }
-        }
-      }
-    }
-  }
-
-  const Head& head_;
+  const QueryBlock& block_;
   const Visibility& visible_;
   T* scores_;
-  Index step_;
-  Range lines_, lanes_;
+  Index step_, lines_, lanes_;
 };
+
+extern template class ScoreTile<float>;
+extern template class ScoreTile<double>;
+extern template class ScoreTile<float, Lanes::along_keys>;
+extern template class ScoreTile<double, Lanes::along_keys>;
 
 }  // namespace heed::detail::HEED_ISA

@@ -1,198 +1,255 @@
-// The forward pass a tile at a time, with lanes along queries: maximum and sum need no step across lanes, and one
-// micro-kernel does both products. A task is a panel of query blocks, which share each packed tile of keys and values.
+#include "kernels/attention/tiles.hpp"
+
 #include <new>
 
-#include "attention/exact.hpp"
-#include "kernels/attention/running_softmax.hpp"
-#include "kernels/attention/score_tile.hpp"
-#include "kernels/attention/scratch.hpp"
+#include "kernels/attention/entry_points.hpp"
+#include "kernels/attention/outliers.hpp"
 #include "kernels/attention/tile_products.hpp"
-#include "kernels/entry_points.hpp"
+#include "kernels/formats/packing.hpp"
 
 namespace heed::detail::HEED_ISA {
-namespace {
 
 template <class T>
-class Tiles {
- public:
-  Tiles(const Problem& problem, const Task& task, Scratch& scratch)
-      : problem_(problem), task_(task), d_(problem.key_width), v_(problem.value_width) {
-    const Index blocks = divide_up(task.queries.size(), kBlock);
-    const bool settles = task.keys.size() > (kSettleTiles - 1) * kTileKeys;
-    scores_ = scratch.take<T>(kTileKeys * kBlock);
-    spare_ = scratch.take<T>(problem.bias.form != Form::absent ? kTileKeys * kBlock : 0);
-    key_tile_ = scratch.take<T>(room_to_pack<T>(kTileKeys, d_));
-    value_tile_ = scratch.take<T>(room_to_pack<T>(kTileKeys, v_));
-    blocks_ = scratch.take<Block>(blocks);
-    queries_ = scratch.take<T>(blocks * d_ * kBlock);
-    recent_ = scratch.take<T>(blocks * v_ * kBlock);
-    settled_ = scratch.take<T>(settles ? blocks * v_ * kBlock : 0);
+Tiles<T>::Tiles(const TaskShape& shape, Scratch& scratch, bool always_packs)
+    : shape_(shape),
+      d_(shape.key_width),
+      v_(shape.value_width),
+      step_(smaller(kBlockQueries<T>, round_up(shape.rows, kLanes<T>))),
+      most_blocks_(divide_up(shape.rows, kBlockQueries<T>)),
+      packs_(always_packs || most_blocks_ > 1 || shape.is_narrow) {
+  const Index keys = always_packs ? kTileKeys : smaller(shape.keys, kTileKeys), rows = most_blocks_ * step_;
+  scores_ = scratch.take<T>(keys * step_);
+  spare_ = scratch.take<T>(shape.has_terms ? kTileKeys * step_ * (shape.is_stacked ? 2 : 1) : 0);
+  key_tile_ = scratch.take<T>(packs_ ? room_to_pack<T>(keys, d_) : 0);
+  value_tile_ = scratch.take<T>(room_to_pack<T>(keys, v_));
+  blocks_ = scratch.take<Block>(most_blocks_);
+  queries_ = scratch.take<T>(rows * d_);
+  recent_ = scratch.take<T>(rows * v_);
+  settled_ = scratch.take<T>(shape.keys > (kSettleTiles - 2) * kTileKeys ? rows * v_ : 0);
+  stacked_rows_ = scratch.take<T>(shape.is_stacked ? step_ * round_up(larger(d_, v_), kLanes<T>) : 0);
+}
+
+template <class T>
+void Tiles<T>::run(const Task& task, Doubts& doubts) {
+  const Head* const end = task.heads + task.head_count;
+  for (heads_ = task.heads; heads_ != end; heads_ = heads_end_) {
+    heads_end_ = shape_.is_stacked ? end : heads_ + 1;
+    run_panel(task.rows, heads_end_ != end ? heads_end_ : nullptr, doubts);
   }
+}
 
-  void run() {
-    for (Index index = task_.heads.begin; index < task_.heads.end; ++index) {
-      head_ = head_of(problem_, task_.sequence, index);
-      panel_ = task_.queries.within({0, head_.queries.rows});
-      if (panel_.empty()) return;
-      block_count_ = divide_up(panel_.size(), kBlock);
-      started_ = 0;
-      each_tile([&](Block& block, Range tile) { accumulate(block, tile); });
-      for (Index b = 0; b < block_count_; ++b) finish(started_block(b));
-      if (head_.weights.given()) each_tile([&](Block& block, Range /*tile*/) { write_weights(block); });
-      for (Index b = 0; b < block_count_; ++b) redo_troubled_rows(blocks_[b]);
-    }
-  }
+template <class T>
+void Tiles<T>::run_panel(Range rows, const Head* next, Doubts& doubts) {
+  panel_ = rows;
+  block_count_ = divide_up(rows.size(), kBlockQueries<T>);
+  started_ = 0;
+  for (Index b = 0; b < block_count_; ++b) new (&blocks_[b].rows) QueryBlock(heads_, rows.piece(b, kBlockQueries<T>));
+  each_tile(next, [&](Block& block) {
+    accumulate(block);
+    if (++block.tiles % kSettleTiles == 0) settle(block);
+  });
+  for (Index b = 0; b < block_count_; ++b) finish(started_block(b), doubts);
+  if (heads_->weights.given()) each_tile(next, [&](Block& block) { write_weights(block); });
+}
 
- private:
-  static constexpr Index kBlock = kBlockQueries<T>;
-
-  // A block's result does not depend on the panel that it is part of.
-  struct Block {
-    Range rows;
-    Index vectors;
-    Index tiles;          // taken so far
-    T* queries;           // d × kBlock, scaled
-    T *recent, *settled;  // v × kBlock
-    RunningSoftmax<T> softmaxes[kBlockVectors];
-  };
-
-  // Blocks are started as late as possible, so that their queries have time to arrive.
-  Block& started_block(Index b) {
-    for (; started_ <= b; ++started_) {
-      Block& block = *new (blocks_ + started_) Block;
-      block.rows = panel_.piece(started_, kBlock);
-      block.vectors = divide_up(block.rows.size(), kLanes<T>);
-      block.tiles = 0;
-      block.queries = queries_ + started_ * d_ * kBlock;
-      block.recent = recent_ + started_ * v_ * kBlock;
-      block.settled = settled_ + started_ * v_ * kBlock;
-      pack(head_.queries.row_block(block.rows).transposed(), block.queries, kBlock,
-           static_cast<T>(head_.scoring->scale));
-      for (RunningSoftmax<T>& softmax : block.softmaxes) softmax.start(head_.sink, splat(T(1)));
-      if (block.rows.end < panel_.end) lookahead_.add(head_.queries.row_block(panel_.piece(started_ + 1, kBlock)));
-    }
-    return blocks_[b];
-  }
-
-  // Calls visit(block, tile) with visible_ set and the raw scores computed, unless the block sees nothing of the tile.
-  template <class Visit>
-  HEED_INLINE void each_tile(Visit visit) {
-    const Range keys = head_.seen_by_any(panel_);
-    for_each_tile(keys, [&](Range tile) {
-      bool packed = false;
-      plan_ahead(next_tile(tile, keys));
-      for (Index b = 0; b < block_count_; ++b) {
-        find_visible(visible_, head_, panel_.piece(b, kBlock), tile);
-        if (visible_.keys.empty()) continue;
-        if (!packed) {
-          keys_ = pack_if_needed(head_.keys(tile), key_tile_);
-          values_ = pack_if_needed(head_.values(tile), value_tile_);
-          packed = true;
-        }
-        Block& block = started_block(b);
-        lookahead_.add(head_.bias.block(visible_.queries, visible_.keys));
-        multiply_block(rows_for(keys_, tile, visible_.keys), block.queries, scores_, block.rows.size(), lookahead_);
-        visit(block, tile);
+// Calls visit(block) with the tile started and visible_ set, unless the block sees nothing of the tile.
+template <class T>
+template <class Visit>
+void Tiles<T>::each_tile(const Head* next, Visit visit) {
+  Reach reach = blocks_[0].rows.seen_by_any();
+  for (Index b = 1; b < block_count_; ++b) reach = reach.joined(blocks_[b].rows.seen_by_any());
+  reach.for_each_tile([&](Range tile) {
+    bool is_started = false;
+    plan_ahead(reach.tile_from(tile.end), next);
+    for (Index b = 0; b < block_count_; ++b) {
+      find_visible(visible_, blocks_[b].rows, tile);
+      if (visible_.keys.empty()) continue;
+      if (!is_started) {
+        is_tile_checked_ = false;
+        start_tile(tile);
+        is_started = true;
       }
+      Block& block = started_block(b);
+      if (heads_->bias.given() && !shape_.is_stacked)
+        lookahead_.add(heads_->bias.block(block.rows.queries(), visible_.keys));
+      visit(block);
+    }
+  });
+}
+
+template <class T>
+void Tiles<T>::plan_ahead(Range next_tile, const Head* next_head) {
+  lookahead_.clear();
+  const auto fetch = [&](const Head& head, Range tile) {
+    const KeyRun run = head.source.run(tile);
+    lookahead_.add(run.values);
+    lookahead_.add(run.keys);
+  };
+  if (!next_tile.empty()) return fetch(*heads_, next_tile);
+  if (next_head != nullptr) {
+    const Range first = next_head->positions.seen_by_any(panel_).tile_from(0);
+    if (!first.empty()) fetch(*next_head, first);
+    lookahead_.add(next_head->queries.row_block(panel_.piece(0, kBlockQueries<T>)));
+  }
+  if (!shape_.is_stacked) lookahead_.add(heads_->output.row_block(panel_));
+}
+
+// Blocks are started as late as possible, so that their queries have time to arrive.
+template <class T>
+typename Tiles<T>::Block& Tiles<T>::started_block(Index b) {
+  for (; started_ <= b; ++started_) {
+    Block& block = blocks_[started_];
+    block.number = started_;
+    block.vectors = divide_up(block.rows.size(), kLanes<T>);
+    block.tiles = 0;
+    block.queries = queries_ + started_ * d_ * step_;
+    block.recent = recent_ + started_ * v_ * step_;
+    block.settled = settled_ + started_ * v_ * step_;
+    start_block(block);
+    if (started_ + 1 < block_count_ && !shape_.is_stacked) {
+      lookahead_.add(heads_->queries.row_block(blocks_[started_ + 1].rows.queries()));
+    }
+  }
+  return blocks_[b];
+}
+
+template <class T>
+void Tiles<T>::start_block(Block& block) {
+  const auto scale = static_cast<T>(heads_->scoring->scale);
+  if (block.rows.has_one_head()) {
+    const Head& head = block.rows.head();
+    pack(head.queries.row_block(block.rows.queries()).transposed(), block.queries, step_, scale);
+    for (Index w = 0; w < block.vectors; ++w) block.softmaxes[w].start(splat(static_cast<T>(head.sink)));
+    return;
+  }
+  const Index row_step = round_up(d_, kLanes<T>);
+  T sinks[kBlockQueries<T>] = {};
+  block.rows.for_each_head([&](const Head& head, Range queries, Index row) {
+    pack(head.queries.row_block(queries), stacked_rows_ + row * row_step, row_step, scale);
+    for (Index i = 0; i < queries.size(); ++i) sinks[row + i] = static_cast<T>(head.sink);
+  });
+  pack(row_major(stacked_rows_, block.rows.size(), d_, row_step).transposed(), block.queries, step_);
+  for (Index w = 0; w < block.vectors; ++w) block.softmaxes[w].start(load(sinks + w * kLanes<T>));
+}
+
+template <class T>
+void Tiles<T>::start_tile(Range tile) {
+  const KeyRun run = heads_->source.run(tile);
+  tile_ = tile;
+  keys_ = packs_ ? pack_if_needed(run.keys, key_tile_) : run.keys;
+  values_ = packs_ ? pack_if_needed(run.values, value_tile_) : run.values;
+}
+
+template <class T>
+void Tiles<T>::accumulate(Block& block) {
+  Maxima maxima;
+  multiply_scores(block);
+  adjust_scores(block, maxima);
+  add_values(block, maxima);
+}
+
+template <class T>
+void Tiles<T>::multiply_scores(const Block& block) {
+  multiply_block(rows_for(keys_, tile_, visible_.keys), block.queries, scores_, step_, block.rows.size(), lookahead_);
+}
+
+// A weight of 0 does not keep a hidden NaN out of the product, so a tile in which anything may be hidden is checked.
+template <class T>
+std::uint64_t Tiles<T>::outlying_keys(const Block& block) {
+  if (!is_tile_checked_) {
+    if (!may_hide(block) && !shape_.is_strict) return 0;
+    outliers_ = clear_outliers(values_, heads_->source.run(tile_).values, value_tile_, shape_.is_strict);
+    if (shape_.is_strict) outliers_ |= find_outliers<T>(keys_, true);
+    is_tile_checked_ = true;
+  }
+  return outliers_ >> (visible_.keys.begin - tile_.begin) & lowest_bits(visible_.keys.size());
+}
+
+template <class T>
+void Tiles<T>::adjust_scores(const Block& block, Maxima& maxima, bool may_have_outliers) {
+  const Index keys = visible_.keys.size();
+  Vector<T> squares{};
+  for (Index w = 0; w < block.vectors; ++w) {
+    const Survey<T> raw = survey(scores_ + w * kLanes<T>, keys, step_);
+    maxima[w] = raw.maximum;
+    squares += raw.squares;
+  }
+  const Outliers outliers{!is_finite(sum_of_lanes(squares)), may_have_outliers ? outlying_keys(block) : 0};
+  if (!ScoreTile<T>(block.rows, visible_, scores_, step_).adjust(spare_, outliers)) return;
+  for (Index w = 0; w < block.vectors; ++w) maxima[w] = survey(scores_ + w * kLanes<T>, keys, step_).maximum;
+}
+
+template <class T>
+void Tiles<T>::add_values(Block& block, const Maxima& maxima) {
+  T keep[kBlockQueries<T>];
+  for (Index w = 0; w < block.vectors; ++w) {
+    store(keep + w * kLanes<T>, block.softmaxes[w].raise(maxima[w]));
+    block.softmaxes[w].weigh(scores_ + w * kLanes<T>, visible_.keys.size(), step_);
+  }
+  if (heads_->scoring->dropout > 0) ScoreTile<T>(block.rows, visible_, scores_, step_).drop();
+  multiply_block(rows_for(values_, tile_, visible_.keys).transposed(), scores_, block.recent, step_, block.rows.size(),
+                 lookahead_, block.tiles > 0, keep);
+}
+
+template <class T>
+void Tiles<T>::settle(Block& block) {
+  for (Index w = 0; w < block.vectors; ++w) {
+    block.softmaxes[w].settle(block.recent + w * kLanes<T>, block.settled + w * kLanes<T>, v_, step_,
+                              block.tiles == kSettleTiles);
+  }
+}
+
+template <class T>
+void Tiles<T>::finish(Block& block, Doubts& doubts) {
+  if (block.tiles == 0) set_zero(block.recent, v_ * step_);
+  T troubles[kBlockQueries<T>];
+  Vector<T> any_trouble{};
+  for (Index w = 0; w < block.vectors; ++w) {
+    RunningSoftmax<T>& softmax = block.softmaxes[w];
+    T* const sums = block.recent + w * kLanes<T>;
+    if (block.tiles >= kSettleTiles) softmax.gather(sums, block.settled + w * kLanes<T>, v_, step_);
+    const Vector<T> trouble = normalise(sums, v_, step_, softmax.sum);
+    store(troubles + w * kLanes<T>, trouble);
+    any_trouble += trouble;
+  }
+
+  const T gain = dropout_scale<T>(*heads_);
+  if (block.rows.has_one_head()) {
+    unpack(block.recent, step_, block.rows.head().output.row_block(block.rows.queries()).transposed(), gain);
+  } else {
+    const Index row_step = round_up(v_, kLanes<T>);
+    pack(row_major(block.recent, v_, block.rows.size(), step_).transposed(), stacked_rows_, row_step);
+    block.rows.for_each_head([&](const Head& head, Range queries, Index row) {
+      unpack(stacked_rows_ + row * row_step, row_step, head.output.row_block(queries), gain);
     });
   }
 
-  void plan_ahead(Range next) {
-    lookahead_.clear();
-    if (!next.empty()) {
-      lookahead_.add(head_.values(next));
-      return lookahead_.add(head_.keys(next));
-    }
-    if (head_.index + 1 < task_.heads.end) {
-      const Head head = head_of(problem_, task_.sequence, head_.index + 1);
-      const Range first = head.seen_by_any(panel_).piece(0, kTileKeys);
-      lookahead_.add(head.values(first));
-      lookahead_.add(head.keys(first));
-      lookahead_.add(head.queries.row_block(panel_.piece(0, kBlock)));
-    }
-    lookahead_.add(head_.output.row_block(panel_));
-  }
+  if (!heads_->maximum.given() && sum_of_lanes(any_trouble) == 0) return;
+  block.rows.for_each_row([&](const Head& head, Index i, Index row) {
+    const RunningSoftmax<T>& softmax = block.softmaxes[row / kLanes<T>];
+    write_statistics<T>(head, i, softmax.maximum[row % kLanes<T>], softmax.sum[row % kLanes<T>] / kBoost);
+    if (troubles[row] != 0) doubts.add(head, i);
+  });
+}
 
-  void accumulate(Block& block, Range tile) {
-    const Index keys = visible_.keys.size();
-    Vector<T> maxima[kBlockVectors];
-    for (Index w = 0; w < block.vectors; ++w) {
-      const Survey<T> raw = survey(scores_ + w * kLanes<T>, keys, kBlock);
-      maxima[w] = raw.maximum;
-      block.softmaxes[w].trouble += raw.squares;
-    }
-    const ScoreTile<T> scores(head_, visible_, scores_, kBlock);
-    const bool adjusted = scores.adjust(spare_);
+// A second pass, now that maximum and sum are final. The block has one head.
+template <class T>
+void Tiles<T>::write_weights(const Block& block) {
+  Maxima unused;
+  multiply_scores(block);
+  adjust_scores(block, unused);
+  const ScoreTile<T> scores(block.rows, visible_, scores_, step_);
+  scores.each_vector([&](Index at, Index /*line*/, Index lane) {
+    const RunningSoftmax<T>& softmax = block.softmaxes[lane / kLanes<T>];
+    const Vector<T> power = exp<kBoost>(load(scores_ + at) - softmax.maximum);
+    const Vector<T> sum = max(softmax.sum, splat(T(kBoost)));
+    store(scores_ + at, (power < sum * std::numeric_limits<T>::min() ? Vector<T>{} : power) / sum);
+  });
+  scores.drop();
+  unpack(scores_, step_, scores.part_of(heads_->weights), dropout_scale<T>(*heads_));
+}
 
-    T keep[kBlock];
-    for (Index w = 0; w < block.vectors; ++w) {
-      T* column = scores_ + w * kLanes<T>;
-      store(keep + w * kLanes<T>,
-            block.softmaxes[w].raise(adjusted ? survey(column, keys, kBlock).maximum : maxima[w]));
-      block.softmaxes[w].weigh(column, keys, kBlock);
-    }
-    scores.drop();
-    multiply_block(rows_for(values_, tile, visible_.keys).transposed(), scores_, block.recent, block.rows.size(),
-                   lookahead_, block.tiles > 0, keep);
-
-    if (++block.tiles % kSettleTiles != 0) return;
-    for (Index w = 0; w < block.vectors; ++w) {
-      block.softmaxes[w].settle(block.recent + w * kLanes<T>, block.settled + w * kLanes<T>, v_, kBlock,
-                                block.tiles == kSettleTiles);
-    }
-  }
-
-  void finish(Block& block) {
-    if (block.tiles == 0) set_zero(block.recent, v_ * kBlock);
-    for (Index w = 0; w < block.vectors; ++w) {
-      RunningSoftmax<T>& softmax = block.softmaxes[w];
-      if (block.tiles >= kSettleTiles)
-        softmax.gather(block.recent + w * kLanes<T>, block.settled + w * kLanes<T>, v_, kBlock);
-      softmax.normalise(block.recent + w * kLanes<T>, v_, kBlock, softmax.sum);
-    }
-    unpack(block.recent, kBlock, head_.output.row_block(block.rows).transposed(), dropout_scale<T>(head_));
-    for (Index i = 0; head_.maximum.given() && i < block.rows.size(); ++i) {
-      const RunningSoftmax<T>& softmax = block.softmaxes[i / kLanes<T>];
-      write_statistics<T>(head_, block.rows.begin + i, softmax.maximum[i % kLanes<T>],
-                          softmax.sum[i % kLanes<T>] / kBoost);
-    }
-  }
-
-  // A second pass, now that maximum and sum are final.
-  void write_weights(const Block& block) {
-    const ScoreTile<T> scores(head_, visible_, scores_, kBlock);
-    scores.adjust(spare_);
-    scores.each_vector([&](Index at, Index /*line*/, Index lane) {
-      const RunningSoftmax<T>& softmax = block.softmaxes[lane / kLanes<T>];
-      const Vector<T> power = exp<kBoost>(load(scores_ + at) - softmax.maximum);
-      const Vector<T> sum = max(softmax.sum, splat(T(kBoost)));
-      store(scores_ + at, (power < sum * std::numeric_limits<T>::min() ? Vector<T>{} : power) / sum);
-    });
-    scores.drop();
-    unpack(scores_, kBlock, scores.part_of(head_.weights), dropout_scale<T>(head_));
-  }
-
-  void redo_troubled_rows(const Block& block) const {
-    for (Index i = 0; i < block.rows.size(); ++i) {
-      if (!is_finite(block.softmaxes[i / kLanes<T>].trouble[i % kLanes<T>])) exact_forward(head_, block.rows.begin + i);
-    }
-  }
-
-  const Problem& problem_;
-  const Task& task_;
-  Index d_, v_;
-  Head head_;
-  Range panel_;
-  Index block_count_ = 0, started_ = 0;
-  Block* blocks_;
-  T *scores_, *spare_;  // kTileKeys × kBlock
-  T *key_tile_, *value_tile_, *queries_, *recent_, *settled_;
-  Matrix keys_, values_;  // the packed tile
-  Visibility visible_;
-  Lookahead lookahead_;
-};
-
-}  // namespace
+template class Tiles<float>;
 
 template <class T>
 Kernel tiles_kernel() {

@@ -96,9 +96,14 @@ void multiply_by_bands(PackedRows<T> a, const Stored* b, const Matrix& B, Index 
 template <class T>
 void multiply_streaming(PackedRows<T> a, const Matrix& B, Index ahead, PackedRows<T> c, bool add) {
   const bool by_dots = B.row_step == 1 && (B.col_step != 1 || B.cols == 1);
-  with_storage<T>(B, [&](auto* b) {
-    by_dots ? multiply_by_dots(a, b, B, ahead, c, add) : multiply_by_bands(a, b, B, ahead, c, add);
-  });
+  // A long dot product is summed in pieces, or its rounding errors would add up to more than is promised.
+  const Index piece = by_dots ? 64 * kLanes<T> : B.rows;
+  for (Index first = 0; first < B.rows; first += piece, a.data += piece, add = true) {
+    const Matrix band = B.row_block({first, smaller(first + piece, B.rows)});
+    with_storage<T>(band, [&](auto* b) {
+      by_dots ? multiply_by_dots(a, b, band, ahead, c, add) : multiply_by_bands(a, b, band, ahead, c, add);
+    });
+  }
 }
 
 }  // namespace heed::detail::HEED_ISA

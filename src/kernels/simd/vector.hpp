@@ -29,6 +29,13 @@ template <class T>
 inline constexpr T kInfinity = std::numeric_limits<T>::infinity();
 template <class T>
 inline constexpr T kLargest = std::numeric_limits<T>::max();
+template <class T>
+inline constexpr T kNaN = std::numeric_limits<T>::quiet_NaN();
+
+template <class T>
+HEED_INLINE bool is_finite(T x) {
+  return x >= -kLargest<T> && x <= kLargest<T>;
+}
 
 template <class Element, Index Count>
 struct VectorOf {

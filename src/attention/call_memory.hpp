@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "heed/workspace.hpp"
+
+namespace heed::detail {
+
+// A call's working memory: borrowed from the user's workspace if there is one, and otherwise allocated.
+class CallMemory {
+ public:
+  CallMemory(Workspace* workspace, Index bytes);
+  CallMemory(const CallMemory&) = delete;
+  CallMemory& operator=(const CallMemory&) = delete;
+  ~CallMemory();
+
+  std::byte* data() const { return data_; }  // on a cache line
+
+ private:
+  Workspace* workspace_;
+  std::unique_ptr<std::byte[]> own_;
+  std::byte* data_;
+};
+
+}  // namespace heed::detail

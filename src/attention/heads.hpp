@@ -1,0 +1,22 @@
+// Cuts one sequence and head out of a problem's tensors.
+#pragma once
+
+#include "attention/problem.hpp"
+#include "kernels/attention/head.hpp"
+
+namespace heed::detail {
+
+PositionRule positions_of(const Problem& problem, const Sequence& sequence);
+Head head_of(const Problem& problem, const Sequence& sequence, Index index);
+
+// [batch, heads, tokens, features], like the inputs. The last two may be absent.
+struct GradientTensors {
+  Tensor d_output, queries, keys, values;
+  Tensor bias;        // stretched over the scores
+  Tensor sink_terms;  // float64 [batch, heads, n, 1]
+};
+
+HeadGradients head_gradients_of(const Problem& problem, const GradientTensors& all, const Sequence& sequence,
+                                Index index);
+
+}  // namespace heed::detail

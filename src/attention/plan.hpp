@@ -1,0 +1,72 @@
+// For each sequence of a forward pass: which kernel runs it, how it is cut into tasks, and what memory those need.
+// All that can change a bit of the result follows from shapes and options alone.
+#pragma once
+
+#include <optional>
+
+#include "attention/problem.hpp"
+#include "kernels/table.hpp"
+
+namespace heed::detail {
+
+// The forms of the forward pass. Each is right for every problem, which lets tests send any case through all of them.
+enum class Path { formula, tiles, decode, fast_tiles };
+
+struct Request {
+  std::optional<Path> path = {};  // the fastest if unset. For weights, the tiles stand in for the last two
+  bool marks_doubts = false;      // a doubted query gets a sum of NaN, and is not redone
+  bool is_strict = false;         // see TaskShape
+};
+
+// A task is a group of heads, a panel of their rows, and a part of the keys.
+struct SequencePlan {
+  Path path;
+  const Kernel* kernel;
+  TaskShape shape;
+  Index groups_each;  // for each key head if the heads are stacked, and otherwise in all
+  Index panels;
+  Index parts, part_keys;  // with several parts, each has a state of its own, and those are merged
+  Index tasks, scratch_bytes, shared_bytes;
+
+  bool is_split() const { return parts > 1; }
+};
+
+class Plan {
+ public:
+  using Entry = SequencePlan;
+
+  Plan(const Problem& problem, const Request& request);
+
+  Index entries() const { return problem_.sequences; }
+  bool is_uniform() const { return problem_.is_uniform; }
+  SequencePlan entry(Index sequence) const;
+
+  const Problem& problem() const { return problem_; }
+  const Request& request() const { return request_; }
+  bool is_on_stack() const { return is_on_stack_; }  // the call promises not to allocate
+  Index most_workers() const { return most_workers_; }
+
+  // The keys that the parts divide. The first part also has all that lie before.
+  Range keys_to_split(const Sequence& sequence) const;
+  // Of the state of one part.
+  Index state_bytes(const Sequence& sequence) const;
+
+ private:
+  Path fastest_path(Index n, Index m) const;
+  bool tiles_can_stack(Index n) const;
+  SequencePlan on_path(Path path, const Sequence& sequence, Index most_heads) const;
+  void split_keys(SequencePlan& plan, const Sequence& sequence, Index units) const;
+  void cut_for_threads(SequencePlan& plan, const Sequence& sequence) const;
+  double share_of(const Sequence& sequence) const;
+
+  const Problem& problem_;
+  Request request_;
+  const Kernels& kernels_;
+  bool is_on_stack_;
+  Index most_workers_;
+};
+
+// The rest of a shape whose heads and rows are still to be set.
+TaskShape task_shape(const Problem& problem, Index keys, bool is_strict);
+
+}  // namespace heed::detail

@@ -1,0 +1,59 @@
+// One head of one sequence, as plain data. Queries i and keys j count from the start of the sequence.
+#pragma once
+
+#include <cstdint>
+
+#include "heed/score_function.hpp"
+#include "kernels/attention/key_source.hpp"
+#include "kernels/attention/reach.hpp"
+
+namespace heed::detail {
+
+// What happens to the scores of every head.
+struct Scoring {
+  bool has_scale;
+  double scale;  // 1/√d unless has_scale
+  double softcap;
+  const BlockFunction* function;
+  double dropout;
+};
+
+// The visibility rule, but for the mask.
+struct PositionRule {
+  Range keys;               // the valid ones, or the part of them that a task covers
+  Index nearest, farthest;  // i sees j if nearest <= j - i <= farthest,
+  Index global_keys;        // or if j < global_keys
+  Index global_farthest;    // and j - i <= global_farthest
+  double offset;            // query i stands at key i + offset
+
+  HEED_INLINE Reach seen_by_any(Range i) const {
+    return {keys.within({0, smaller(global_keys, i.end + global_farthest)}),
+            keys.within({i.begin + nearest, i.end + farthest})};
+  }
+  // Global keys outside the window are left out.
+  HEED_INLINE Range seen_by_all(Range i) const { return keys.within({i.end - 1 + nearest, i.begin + 1 + farthest}); }
+};
+
+struct Head {
+  const Scoring* scoring;
+  Index sequence, index;
+  PositionRule positions;
+  KeySource source;
+
+  Matrix queries;       // n × d
+  Matrix mask, bias;    // n × m
+  Matrix output;        // n × v
+  Matrix maximum, sum;  // n × 1, in double
+  Matrix weights;       // n × m
+
+  double slope;  // ALiBi
+  double sink;   // -inf for none
+  std::uint32_t query_seed, key_seed, dropped_below;
+};
+
+struct HeadGradients {
+  Matrix d_output, queries, keys, values, bias;
+  Matrix sink_terms;  // n × 1, in double: each query's share of its sink's gradient
+};
+
+}  // namespace heed::detail
