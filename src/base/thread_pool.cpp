@@ -105,7 +105,7 @@ struct alignas(kCacheLine) Job {
 class ThreadPool::Workers {
  public:
   // With more threads than cores, one that spins keeps another from working.
-  explicit Workers(Index threads) : spin_time_(threads <= usable_cores() ? kSpinTime : Microseconds{0}) {}
+  explicit Workers(Index threads) : spin_time_(threads <= allowed_cores() ? kSpinTime : Microseconds{0}) {}
   Workers(const Workers&) = delete;
   Workers& operator=(const Workers&) = delete;
 
