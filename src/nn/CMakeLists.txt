@@ -11,4 +11,5 @@ target_sources(heed PRIVATE
   rotate.cpp
   row_blocks.cpp
   trainable_linear.cpp
+  weight_memory.cpp
 )

@@ -34,7 +34,7 @@ Packing packing_for(Type stored, const LinearOptions& options) {
 
 }  // namespace
 
-PackedLinear::PackedLinear(Index rows, Index inputs, Type stored, const LinearOptions& options)
+PackedLinear::PackedLinear(Index rows, Index inputs, Type stored, const LinearOptions& options, WeightMemory* memory)
     : outputs_(options.gated ? rows / 2 : rows), activation_(options.activation), gated_(options.gated) {
   constexpr Index kMostWeights = Index{1} << 48;
   require(rows >= 1 && inputs >= 1 && rows <= kMostWeights / inputs, "a linear layer cannot have ", rows, " × ", inputs,
@@ -43,7 +43,7 @@ PackedLinear::PackedLinear(Index rows, Index inputs, Type stored, const LinearOp
           " in all");
   const Packing packing = packing_for(stored, options);
   const Index panel = packed_kernel(packing).lay_out(inputs, rows).panel_cols;
-  weights_ = {packing, inputs, gated_ ? 2 * round_up(outputs_, panel) : rows};
+  weights_ = {packing, inputs, gated_ ? 2 * round_up(outputs_, panel) : rows, memory};
 }
 
 Range PackedLinear::columns_from(Index row) const {

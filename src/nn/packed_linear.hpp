@@ -13,7 +13,7 @@ class PackedLinear {
   PackedLinear() = default;
   // W is rows × inputs, and starts as zeros, with no bias. `stored` is the type that WeightFormat::kStored stands for.
   // If gated, W's first half is the gate and its second half is "up": y = activation(gate) · up has rows / 2 columns.
-  PackedLinear(Index rows, Index inputs, Type stored, const LinearOptions& options);
+  PackedLinear(Index rows, Index inputs, Type stored, const LinearOptions& options, WeightMemory* memory = nullptr);
 
   // Any run of W's rows, from float, half or bfloat16 with any steps. Refuses numbers that the format cannot hold.
   void set_weights(Index first_row, const Matrix& rows);

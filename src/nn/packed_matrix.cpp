@@ -1,15 +1,15 @@
 #include "nn/packed_matrix.hpp"
 
-#include <algorithm>
-
+#include "base/aligned_memory.hpp"
 #include "base/float_modes.hpp"
 
 namespace heed::detail {
 
-PackedMatrix::PackedMatrix(Packing packing, Index depth, Index cols)
-    : kernel_(&packed_kernel(packing)), panels_(kernel_->lay_out(depth, cols)), memory_(allocate_aligned(bytes())) {
+PackedMatrix::PackedMatrix(Packing packing, Index depth, Index cols, WeightMemory* memory)
+    : kernel_(&packed_kernel(packing)),
+      panels_(kernel_->lay_out(depth, cols)),
+      memory_(memory != nullptr ? memory->take(bytes()) : WeightMemory::take_alone(bytes())) {
   panels_.data = memory_.get();
-  std::fill_n(panels_.data, bytes(), std::byte{});
 }
 
 bool PackedMatrix::set_columns(Index first, const Matrix& columns) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/aligned_memory.hpp"
 #include "kernels/product/products.hpp"
+#include "nn/weight_memory.hpp"
 
 namespace heed::detail {
 
@@ -9,7 +9,9 @@ namespace heed::detail {
 class PackedMatrix {
  public:
   PackedMatrix() = default;
-  PackedMatrix(Packing packing, Index depth, Index cols);
+  PackedMatrix(Packing packing, Index depth, Index cols, WeightMemory* memory = nullptr);
+  PackedMatrix(PackedMatrix&&) = default;
+  PackedMatrix& operator=(PackedMatrix&&) = default;
 
   // Sets the columns from `first` on. False if a finite number is too large for the format.
   bool set_columns(Index first, const Matrix& columns);
@@ -22,7 +24,7 @@ class PackedMatrix {
  private:
   const PackedKernel* kernel_ = nullptr;
   Panels panels_;
-  AlignedMemory memory_;
+  std::shared_ptr<std::byte> memory_;
 };
 
 }  // namespace heed::detail

@@ -56,7 +56,7 @@ __attribute__((noinline)) const std::byte* multiply_strip(const PanelProductOf<F
     }
 
     const std::byte* const end = b + divide_up(smaller(left, p.block_depth), F::kGroup) * F::kStepBytes;
-    do {
+    while (b != end) {  // as a do-while loop, GCC 12 keeps integer sums in memory
       typename F::Sum columns[kPanelVectors];
       HEED_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
         columns[v] = F::columns(reinterpret_cast<const Stored*>(b) + v * kLanes<T> * F::kGroup);
@@ -70,7 +70,7 @@ __attribute__((noinline)) const std::byte* multiply_strip(const PanelProductOf<F
       a += F::kGroup;
       b += F::kStepBytes;
       ahead += ahead_step;
-    } while (b != end);
+    }
 
     const Index c_step = p.c_step;
     T* c = p.c + row * c_step;
