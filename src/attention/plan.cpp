@@ -15,6 +15,12 @@ constexpr Index kMostStacked = 128;   // heads
 constexpr Index kMostInTurn = 8;      // heads of one task that are not stacked
 constexpr Index kStackedBelow = 192;  // queries; more fill their blocks and repay packing by themselves
 
+#ifdef __x86_64__
+constexpr bool kRoundingPays = true;
+#else
+constexpr bool kRoundingPays = false;  // no product of integer pairs is written for other processors
+#endif
+
 // The largest of equal groups with at most `most` in each.
 Index even_group(Index count, Index most) { return count <= most ? count : divide_up(count, divide_up(count, most)); }
 
@@ -60,7 +66,10 @@ Path Plan::fastest_path(Index n, Index m) const {
   // Tiles cost the same for one query as for a register full. Decoding pays for each query, and more so with few keys.
   const Index rows = tiles_can_stack(n) ? n * problem_.group : n, lanes = kernels_.lanes;
   if (rows <= (m < 32 ? larger(1, lanes / 3) : lanes * 3 / 4)) return Path::decode;
-  return Path::tiles;
+  // Rounding a tile of keys and values costs as much as it saves a register of queries.
+  const bool repays_rounding = rows > 2 * lanes && m >= 32 && smaller(problem_.key_width, problem_.value_width) >= 16;
+  return problem_.options->precision == Precision::kFast && repays_rounding && kRoundingPays ? Path::fast_tiles
+                                                                                             : Path::tiles;
 }
 
 SequencePlan Plan::entry(Index index) const {
@@ -69,6 +78,8 @@ SequencePlan Plan::entry(Index index) const {
   if (n == 0) return {};
   Path path = request_.path ? *request_.path : fastest_path(n, sequence.keys.size());
   if (given(problem_.outputs.weights) && path != Path::formula) path = Path::tiles;
+  if (path == Path::fast_tiles && (problem_.arithmetic != Type::float32 || problem_.scoring.dropout > 0))
+    path = Path::tiles;
   SequencePlan plan = on_path(path, sequence, kMostStacked);
   // One head on the decoding kernel always fits.
   for (Index heads = kMostStacked; is_on_stack_ && plan.scratch_bytes > kStackScratchBytes;
@@ -91,7 +102,7 @@ SequencePlan Plan::on_path(Path path, const Sequence& sequence, Index most_heads
     if (problem_.group > 1)
       shape.heads = even_group(problem_.group, smaller(most_heads, larger(1, kernels_.decode_rows / n)));
   } else if (path != Path::formula) {
-    plan.kernel = &kernels_.tiles;
+    plan.kernel = path == Path::tiles ? &kernels_.tiles : &fast_tiles();
     if (tiles_can_stack(n)) shape.heads = even_group(problem_.group, most_heads);
   }
   if (problem_.is_extreme) plan.kernel = &kDoubtEverything;

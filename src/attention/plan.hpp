@@ -13,7 +13,7 @@ namespace heed::detail {
 enum class Path { formula, tiles, decode, fast_tiles };
 
 struct Request {
-  std::optional<Path> path = {};  // the fastest if unset. For weights, the tiles stand in for the last two
+  std::optional<Path> path = {};  // the fastest if unset. The tiles stand in for one that lacks an option
   bool marks_doubts = false;      // a doubted query gets a sum of NaN, and is not redone
   bool is_strict = false;         // see TaskShape
 };

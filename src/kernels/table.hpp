@@ -21,6 +21,10 @@ struct Kernels {
 // Those of the instruction set in use: in double for Type::float64, and otherwise in float.
 const Kernels& kernels_for(Type type);
 
+// The tiles with 16-bit products, for float. They take neither dropout nor weights.
+const Kernel& fast_tiles();
+
 HEED_DECLARE_FOR_TARGETS(const Kernels& kernel_table(Type type))
+HEED_DECLARE_FOR_TARGETS(const Kernel& fast_tiles_kernel())
 
 }  // namespace heed::detail

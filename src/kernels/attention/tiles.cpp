@@ -20,7 +20,7 @@ Tiles<T>::Tiles(const TaskShape& shape, Scratch& scratch, bool always_packs)
   const Index keys = always_packs ? kTileKeys : smaller(shape.keys, kTileKeys), rows = most_blocks_ * step_;
   scores_ = scratch.take<T>(keys * step_);
   spare_ = scratch.take<T>(shape.has_terms ? kTileKeys * step_ * (shape.is_stacked ? 2 : 1) : 0);
-  key_tile_ = scratch.take<T>(packs_ ? room_to_pack<T>(keys, d_) : 0);
+  key_tile_ = scratch.take<T>(packs_ ? room_to_pack<T>(keys, d_) + kLanes<T> : 0);
   value_tile_ = scratch.take<T>(room_to_pack<T>(keys, v_));
   blocks_ = scratch.take<Block>(most_blocks_);
   queries_ = scratch.take<T>(rows * d_);
@@ -144,7 +144,7 @@ template <class T>
 void Tiles<T>::accumulate(Block& block) {
   Maxima maxima;
   multiply_scores(block);
-  adjust_scores(block, maxima);
+  adjust_scores(block, maxima, {survey_scores(block, maxima), outlying_keys(block)});
   add_values(block, maxima);
 }
 
@@ -166,7 +166,7 @@ std::uint64_t Tiles<T>::outlying_keys(const Block& block) {
 }
 
 template <class T>
-void Tiles<T>::adjust_scores(const Block& block, Maxima& maxima, bool may_have_outliers) {
+bool Tiles<T>::survey_scores(const Block& block, Maxima& maxima) const {
   const Index keys = visible_.keys.size();
   Vector<T> squares{};
   for (Index w = 0; w < block.vectors; ++w) {
@@ -174,9 +174,15 @@ void Tiles<T>::adjust_scores(const Block& block, Maxima& maxima, bool may_have_o
     maxima[w] = raw.maximum;
     squares += raw.squares;
   }
-  const Outliers outliers{!is_finite(sum_of_lanes(squares)), may_have_outliers ? outlying_keys(block) : 0};
-  if (!ScoreTile<T>(block.rows, visible_, scores_, step_).adjust(spare_, outliers)) return;
-  for (Index w = 0; w < block.vectors; ++w) maxima[w] = survey(scores_ + w * kLanes<T>, keys, step_).maximum;
+  return !is_finite(sum_of_lanes(squares));
+}
+
+template <class T>
+bool Tiles<T>::adjust_scores(const Block& block, Maxima& maxima, Outliers outliers) const {
+  if (!ScoreTile<T>(block.rows, visible_, scores_, step_).adjust(spare_, outliers)) return false;
+  for (Index w = 0; w < block.vectors; ++w)
+    maxima[w] = survey(scores_ + w * kLanes<T>, visible_.keys.size(), step_).maximum;
+  return true;
 }
 
 template <class T>
@@ -237,7 +243,7 @@ template <class T>
 void Tiles<T>::write_weights(const Block& block) {
   Maxima unused;
   multiply_scores(block);
-  adjust_scores(block, unused);
+  adjust_scores(block, unused, {survey_scores(block, unused)});
   const ScoreTile<T> scores(block.rows, visible_, scores_, step_);
   scores.each_vector([&](Index at, Index /*line*/, Index lane) {
     const RunningSoftmax<T>& softmax = block.softmaxes[lane / kLanes<T>];

@@ -34,7 +34,9 @@ class Tiles {
 
   // The steps of accumulate(), for the keys of visible_.
   void multiply_scores(const Block& block);
-  void adjust_scores(const Block& block, Maxima& maxima, bool may_have_outliers = true);
+  bool survey_scores(const Block& block, Maxima& maxima) const;  // returns whether there are outliers
+  std::uint64_t outlying_keys(const Block& block);
+  bool adjust_scores(const Block& block, Maxima& maxima, Outliers outliers) const;  // whether anything changed
   void add_values(Block& block, const Maxima& maxima);
 
   bool may_hide(const Block& block) const { return !visible_.complete || block.rows.has_terms(); }
@@ -56,7 +58,6 @@ class Tiles {
   void each_tile(const Head* next, Visit visit);
   Block& started_block(Index b);
   void plan_ahead(Range next_tile, const Head* next_head);
-  std::uint64_t outlying_keys(const Block& block);
   void settle(Block& block);
   void finish(Block& block, Doubts& doubts);
   void write_weights(const Block& block);

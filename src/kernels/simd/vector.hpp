@@ -98,6 +98,17 @@ HEED_INLINE V abs(V x) {
   return bits_as<V>(bits_as<Bits>(x) & ~bits_as<Bits>(-V{}));
 }
 
+HEED_INLINE Vector<float> sqrt(Vector<float> x) {
+#if HEED_VECTOR_BYTES == 64
+  return _mm512_sqrt_ps(x);
+#elif HEED_VECTOR_BYTES == 32
+  return _mm256_sqrt_ps(x);
+#else
+  HEED_UNROLL for (int lane = 0; lane < kLanes<float>; ++lane) x[lane] = __builtin_sqrtf(x[lane]);
+  return x;
+#endif
+}
+
 // ---- Across lanes
 
 // Sees a and b as 2 × 2 blocks of Span lanes, and swaps the blocks off the diagonal.

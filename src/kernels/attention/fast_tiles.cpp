@@ -1,0 +1,170 @@
+// The tiles with both products in 16-bit integers. For each block and tile, a product that would lose too much is left
+// to the float code, and so is everything that is not finite.
+#include "kernels/attention/entry_points.hpp"
+#include "kernels/attention/int16_operands.hpp"
+#include "kernels/attention/tile_products.hpp"
+#include "kernels/attention/tiles.hpp"
+#include "kernels/formats/packing.hpp"
+#include "kernels/product/pair_kernel.hpp"
+#include "kernels/table.hpp"
+
+namespace heed::detail::HEED_INTEGER_ISA {
+namespace {
+
+// A score's error is about 1.25e-5 · |q| · |k|, where q is scaled and k centred.
+constexpr float kLargestScoreBound = 28;
+// An output's relative error is about 1.4e-4 times the values' spread. Less is allowed where the long ones may be
+// hidden.
+constexpr float kWidestSpread = 3, kWidestSpreadIfHidden = 2;
+
+class FastTiles final : public Tiles<float> {
+ public:
+  FastTiles(const TaskShape& shape, Scratch& scratch)
+      : Tiles(shape, scratch, true),
+        int_keys_(d_, scratch),
+        int_values_(v_, scratch),
+        int_queries_(scratch.take<Int16Queries>(most_blocks_)),
+        query_pairs_(scratch.take<std::int32_t>(most_blocks_ * pair_count(d_) * step_)),
+        weight_pairs_(scratch.take<std::int32_t>(kTileKeys / 2 * step_)) {}
+
+ private:
+  using V = Vector<float>;
+  static constexpr Index kCount = kLanes<float>;
+
+  std::int32_t* query_pairs(const Block& block) const { return query_pairs_ + block.number * pair_count(d_) * step_; }
+
+  void start_block(Block& block) override {
+    Tiles::start_block(block);
+    int_queries_[block.number].set(block.queries, d_, block.vectors, step_, query_pairs(block));
+  }
+
+  // Means and scales are taken over keys that do not depend on the panel, which follows the number of threads.
+  void start_tile(Range tile) override {
+    const Index begin = tile.begin / kTileKeys * kTileKeys;
+    Reach reach{};
+    for (const Head* head = heads_; head != heads_end_; ++head) {
+      if (head->queries.rows > 0) reach = reach.joined(head->positions.seen_by_any({0, head->queries.rows}));
+    }
+    tile_ = reach.trim({begin, begin + kTileKeys});
+    const KeyRun run = heads_->source.run(tile_);
+    const auto widened = [](const Matrix& stored, float* room, Index multiple) {
+      const bool is_ready = stored.type == Type::float32 && stored.col_step == 1 && stored.row_step == stored.cols &&
+                            stored.cols % multiple == 0;
+      if (is_ready) return stored;
+      pack(stored, room, line_step<float>(stored.cols));
+      return row_major(room, stored.rows, stored.cols, line_step<float>(stored.cols));
+    };
+    keys_ = widened(run.keys, key_tile_, 2 * kCount);
+    values_ = widened(run.values, value_tile_, kCount);
+    int_keys_.set(keys_.as<float>());
+    int_values_.set(values_.as<float>());
+  }
+
+  void accumulate(Block& block) override {
+    const bool rounds_values = int_values_.spread <= (may_hide(block) ? kWidestSpreadIfHidden : kWidestSpread);
+    Maxima maxima;
+    bool adjusted = false;
+    if (int_queries_[block.number].longest * int_keys_.longest <= kLargestScoreBound) {
+      multiply_int_scores(block, maxima);
+      adjusted = adjust_scores(block, maxima, {false, rounds_values ? 0 : outlying_keys(block)});
+    } else {
+      multiply_scores(block);
+      const bool has_outliers = survey_scores(block, maxima);
+      adjusted = adjust_scores(block, maxima, {has_outliers, rounds_values ? 0 : outlying_keys(block)});
+      if (has_outliers) keep_nan(block);
+    }
+    if (adjusted && block.rows.has_terms()) keep_nan(block);
+    rounds_values ? add_int_values(block, maxima) : add_values(block, maxima);
+  }
+
+  // The product with the mean key is added back, so that the scores are whole for whatever follows.
+  void multiply_int_scores(const Block& block, Maxima& maxima) {
+    float offsets[kBlockQueries<float>];
+    for (Index w = 0; w < block.vectors; ++w) {
+      constexpr Index kChains = 8;
+      const float* const queries = block.queries + w * kCount;
+      V sums[kChains] = {};
+      Index f = 0;
+      for (; f + kChains <= d_; f += kChains) {
+        HEED_UNROLL for (Index k = 0; k < kChains; ++k) sums[k] +=
+            load(queries + (f + k) * step_) * int_keys_.mean[f + k];
+      }
+      for (; f < d_; ++f) sums[0] += load(queries + f * step_) * int_keys_.mean[f];
+      store(offsets + w * kCount,
+            ((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7])));
+      maxima[w] = splat(-kInfinity<float>);
+    }
+    const Index first = visible_.keys.begin - tile_.begin;
+    multiply_pairs({visible_.keys.size(), block.vectors, pair_count(d_), int_keys_.pairs + first * int_keys_.step,
+                    int_keys_.step, 1, query_pairs(block), scores_, step_, int_keys_.scales + first,
+                    int_queries_[block.number].scales, offsets, false, maxima, &lookahead_});
+  }
+
+  // An integer cannot hold NaN, so a score of NaN or +inf is noted in the row's sum.
+  void keep_nan(Block& block) const {
+    for (Index w = 0; w < block.vectors; ++w) {
+      V even{}, odd{};
+      for (Index j = 0; j < visible_.keys.size(); ++j) {
+        even += max(V{}, load(scores_ + j * step_ + w * kCount));
+        std::swap(even, odd);
+      }
+      block.softmaxes[w].sum += (even + odd) * 0.0F;
+    }
+  }
+
+  // kTopWeight * exp(x) + kToInteger for x <= 0, from a fit of 2^f on [-1/2, 1/2] that is good to 3e-6.
+  HEED_INLINE static V rounded_weight(V x) {
+    constexpr double kFit[] = {0.0095605591, 0.0559174552, 0.2402498378, 0.6931219172, 0.9999991889};
+    const auto [power, fraction] = split_exponent(max(x, splat(-12.0F)));  // less rounds to 0 too
+    return polynomial(fraction, kFit, kTopWeight) * power + kToInteger;
+  }
+
+  // Weights are relative to the tile's own maximum, so a tile of small ones keeps all its bits.
+  void add_int_values(Block& block, const Maxima& maxima) {
+    const Index skipped = visible_.keys.begin - tile_.begin, keys = visible_.keys.size(), step = step_;
+    const Index lone = skipped % 2;  // whether the first key is the second of its pair
+    float keep[kBlockQueries<float>], shares[kBlockQueries<float>];
+    for (Index w = 0; w < block.vectors; ++w) {
+      const V top = max(maxima[w], splat(-kLargest<float>));
+      const float* scores = scores_ + w * kCount;
+      std::int32_t* to = weight_pairs_ + w * kCount;
+      Pairs sum{};
+      const auto weight = [&](Index line) { return rounded_weight(load(scores + line * step) - top); };
+      const auto put = [&](V low, V high) {
+        const Pairs pair = paired(low, high);
+        store(to, pair);
+        to += step;
+        sum = add_pair_products(sum, pair, splat(0x10001));
+      };
+      if (lone != 0) put(V{}, weight(0));
+      Index j = lone;
+#pragma GCC unroll 2
+      for (; j + 2 <= keys; j += 2) put(weight(j), weight(j + 1));
+      if (j < keys) put(weight(j), V{});
+
+      RunningSoftmax<float>& softmax = block.softmaxes[w];
+      store(keep + w * kCount, softmax.raise(top));
+      const V share = exp<kBoost>(top - softmax.maximum) * (1 / kTopWeight);
+      store(shares + w * kCount, share);
+      softmax.sum += __builtin_convertvector(sum, V) * share;
+    }
+    if (block.tiles == 0) set_zero(block.recent, v_ * step);
+    multiply_pairs({v_, block.vectors, (lone + keys + 1) / 2, int_values_.pairs + skipped / 2 * int_values_.step, 1,
+                    int_values_.step, weight_pairs_, block.recent, step, int_values_.scales, shares, keep, true,
+                    nullptr, &lookahead_});
+  }
+
+  Int16Keys int_keys_;
+  Int16Values int_values_;
+  Int16Queries* int_queries_;
+  std::int32_t *query_pairs_, *weight_pairs_;  // for each block, pair_count(d) × step_; kTileKeys / 2 × step_
+};
+
+}  // namespace
+
+const Kernel& fast_tiles_kernel() {
+  static const Kernel kernel = kernel_of<FastTiles>();
+  return kernel;
+}
+
+}  // namespace heed::detail::HEED_INTEGER_ISA

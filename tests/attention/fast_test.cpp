@@ -1,0 +1,126 @@
+// Precision::kFast: its bound on the error, and that the other promises stand.
+#include "heed/thread_pool.hpp"
+#include "support/checks.hpp"
+#include "support/random_case.hpp"
+#include "support/reference.hpp"
+
+namespace heed::test {
+namespace {
+
+constexpr double kFastError = 4e-4;
+
+// NaN if either side holds one.
+double relative_rms(const Array& found, const Array& wanted) {
+  long double error = 0, size = 0;
+  for (std::size_t i = 0; i < wanted.numbers.size(); ++i) {
+    error += (found.numbers[i] - wanted.numbers[i]) * (found.numbers[i] - wanted.numbers[i]);
+    size += wanted.numbers[i] * wanted.numbers[i];
+  }
+  return error == 0 ? 0 : static_cast<double>(std::sqrt(error / size));
+}
+
+double fast_error(Case c) {
+  c.round_inputs();
+  return relative_rms(run_forward(c, Path::fast_tiles).output, reference(c).forward.output);
+}
+
+void change(Array& array, const std::function<long double(long double x, Index token, Index feature)>& to) {
+  array.fill([&](Index b, Index h, Index j, Index f) { return to(array(b, h, j, f), j, f); });
+}
+
+}  // namespace
+
+TEST_CASE("fast products keep their bound at any width, and are really used") {
+  for (const Index d : {16, 33, 64, 128, 512, 900}) {
+    CAPTURE(d);
+    const double error = fast_error(normal_case(Type::float32, 50, 131, d, d));
+    CHECK((error > 2e-5 && error < kFastError));
+  }
+}
+
+TEST_CASE("fast products keep their bound on lopsided input") {
+  const Case plain = normal_case(Type::float32, 60, 200, 64, 64);
+  for (const bool causal : {false, true}) {
+    for (Array Case::*operand : {&Case::queries, &Case::keys, &Case::values}) {
+      for (int kind = 0; kind < 5; ++kind) {
+        CAPTURE(kind);
+        Case c = plain;
+        c.options = {.causal = causal, .query_offset = at_end};
+        change(c.*operand, [kind](long double x, Index token, Index feature) {
+          const long double changed[] = {x + 50, feature % 20 == 3 ? 100 * x : x, token % 131 == 50 ? 1000 * x : x,
+                                         x * 1e-25L, token % 2 == 0 ? 4 * x : x};
+          return changed[kind];
+        });
+        CHECK(fast_error(c) < kFastError);
+      }
+    }
+  }
+  Case offset = plain;
+  change(offset.keys, [](long double x, Index, Index) { return x + 50; });
+  offset.values = Array(offset.values.shape);  // leaves the second product to floats
+  offset.round_inputs();
+  const double error =
+      distance(run_forward(offset, Path::fast_tiles).maximum, run_forward(offset, Path::tiles).maximum);
+  CHECK((error > 5e-5 && error < 1e-3));  // so an offset does not cost the first its integers
+}
+
+TEST_CASE("whatever hidden keys and values hold, fast products keep their bound") {
+  for (const double junk : {kNaN, kInf, 1e30, 1e3, 5.0, 2.5}) {
+    for (const bool by_bias : {false, true}) {
+      CAPTURE(junk);
+      Case c = normal_case(Type::float32, 50, 150, 64, 64);
+      const auto is_hidden = [](Index j) { return j % 2 == 0 && j < 100; };
+      (by_bias ? c.bias : c.mask) = Array({1, 1, 1, 150}).fill([&](Index, Index, Index, Index j) {
+        return by_bias ? (is_hidden(j) ? -kInf : 0) : !is_hidden(j);
+      });
+      for (Array* tokens : {&c.keys, &c.values}) {
+        change(*tokens, [&](long double x, Index j, Index) { return is_hidden(j) ? x * junk : x; });
+      }
+      CHECK(fast_error(c) < kFastError);
+    }
+  }
+}
+
+TEST_CASE("fast products with every option, layout and type") {
+  ThreadPool pool(3);
+  for (std::uint64_t seed = 0; seed < 90; ++seed) {
+    CAPTURE(seed);
+    Random random(seed);
+    const Type type = random.one_of({Type::float32, Type::float16, Type::bfloat16});
+    Case c = random_case(random, type, random.between(1, seed % 9 == 0 ? 330 : 70), random.between(1, 200),
+                         random.between(16, 40), random.between(16, 40));
+    c.float_queries = true;
+    if (seed % 4 == 0) poison_what_is_hidden(c, random);
+    const Forward found = run_forward(c, Path::fast_tiles), wanted = reference(c).forward;
+    CHECK(relative_rms(found.output, wanted.output) < kFastError);
+    CHECK(distance(found.maximum, wanted.maximum) < 2e-3);
+    CHECK(relative_rms(found.sum, wanted.sum) < kFastError);
+    c.options.executor = &pool;
+    CHECK(distance(run_forward(c, Path::fast_tiles).output, found.output) == 0);
+  }
+}
+
+TEST_CASE("under fast products, a visible NaN shows in that query's output, and in no other's") {
+  for (int source = 0; source < 5; ++source) {
+    CAPTURE(source);
+    Case c = normal_case(Type::float32, 100, 100, 32, 32);
+    c.options = {.causal = true, .window_left = 9};
+    c.bias = Array({1, 1, 100, 100});
+    if (source < 3) (source == 0 ? c.values : source == 1 ? c.keys : c.queries)(0, 0, 60, 0) = kNaN;
+    if (source > 2) c.bias(0, 0, 60, 55) = source == 3 ? kNaN : kInf;
+    const Array output = run_forward(c, Path::fast_tiles).output;
+    for (Index i = 0; i < 100; ++i) CHECK(std::isnan(output(0, 0, i, 0)) == (i >= 60 && i <= (source < 2 ? 69 : 60)));
+  }
+}
+
+TEST_CASE("gradients are computed in full, even from a state that was saved under kFast") {
+  Case c = normal_case(Type::float32, 100, 100, 32, 32);
+  const Array d_output = rounded(Random(2).normals(c.rows_of(32)), c.type);
+  const Backward full = run_backward(c, d_output, true);
+  c.options.precision = Precision::kFast;
+  const Backward fast = run_backward(c, d_output, true);
+  CHECK(distance(fast.queries, full.queries) + distance(fast.keys, full.keys) + distance(fast.values, full.values) ==
+        0);
+}
+
+}  // namespace heed::test
