@@ -4,6 +4,7 @@
 
 #include <Eigen/Core>
 #include <string>
+#include <type_traits>
 #include <utility>
 
 #include "heed/backward.hpp"
@@ -12,6 +13,28 @@
 #include "heed/forward.hpp"
 
 namespace heed {
+namespace detail {
+
+template <class Dense, class = void>
+inline constexpr bool kIsDense = false;
+template <class Dense>
+inline constexpr bool kIsDense<Dense, std::void_t<decltype(as_matrix(std::declval<const Dense&>()))>> = true;
+
+template <class... Dense>
+using IfDense = std::enable_if_t<(kIsDense<Dense> && ...), int>;
+
+// The object as a Matrix. Eigen 3.4's own conversion misreads a reshaped vector, so each function below that takes
+// matrices has a second form for other objects.
+template <class Matrix, class Dense>
+decltype(auto) converted(const Dense& dense) {
+  if constexpr (std::is_same_v<Dense, Matrix>) {
+    return dense;
+  } else {
+    return Matrix(as_matrix(dense));
+  }
+}
+
+}  // namespace detail
 
 // The score of a query q (of width dq) against a key k (of width dk). It also holds the gradients of such a score.
 template <class T>
@@ -27,6 +50,15 @@ struct LearnedScore {
   // vᵀ tanh(Wq·q + Wk·k), where Wq is hidden × dq and Wk is hidden × dk.
   static LearnedScore additive(Matrix Wq, Matrix Wk, Vector v) {
     return {Kind::additive, std::move(Wq), std::move(Wk), std::move(v)};
+  }
+
+  template <class Dense, detail::IfDense<Dense> = 0>
+  static LearnedScore general(const Dense& W) {
+    return general(detail::converted<Matrix>(W));
+  }
+  template <class Queries, class Keys, detail::IfDense<Queries, Keys> = 0>
+  static LearnedScore additive(const Queries& Wq, const Keys& Wk, Vector v) {
+    return additive(detail::converted<Matrix>(Wq), detail::converted<Matrix>(Wk), std::move(v));
   }
 
   Kind kind = Kind::dot;
@@ -121,6 +153,23 @@ class ScoredKeys {
     result.score.v.resize(d_v_.cols());
     detail::sum_rows(detail::tensor_of(result.score.v.transpose()), detail::tensor_of(d_v_));
     return result;
+  }
+
+  // The same, for any other dense objects.
+  template <class Keys, class Values, detail::IfDense<Keys, Values> = 0>
+  ScoredKeys(LearnedScore<T> score, const Keys& K, const Values& V, Index batch = 1)
+      : ScoredKeys(std::move(score), detail::converted<Matrix>(K), detail::converted<Matrix>(V), batch) {}
+  template <class Queries, detail::IfDense<Queries> = 0>
+  Matrix attention(const Queries& Q, const Options& options = {}) const {
+    return attention(detail::converted<Matrix>(Q), options);
+  }
+  template <class Queries, detail::IfDense<Queries> = 0>
+  Matrix weights(const Queries& Q, const Options& options = {}) const {
+    return weights(detail::converted<Matrix>(Q), options);
+  }
+  template <class DOut, class Queries, detail::IfDense<DOut, Queries> = 0>
+  Matrix backward(const DOut& dOut, const Queries& Q, const Options& options = {}) {
+    return backward(detail::converted<Matrix>(dOut), detail::converted<Matrix>(Q), options);
   }
 
  private:

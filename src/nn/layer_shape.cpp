@@ -4,6 +4,7 @@
 #include <random>
 
 #include "base/errors.hpp"
+#include "base/float_modes.hpp"
 #include "base/matrix.hpp"
 
 namespace heed::detail {
@@ -50,6 +51,7 @@ Options with_heads(const LayerShape& shape, Options options) {
 }
 
 void draw_weights(const Tensor& weight, Index seed, int stream) {
+  const DefaultFloatModes modes;
   const Matrix matrix = matrix_of(weight, 0, 0);
   std::seed_seq seeds{seed, seed >> 32, Index{stream}};
   std::mt19937 random(seeds);

@@ -7,11 +7,11 @@
 namespace heed::detail {
 namespace {
 
-constexpr Index kRowUnit = 12;               // whole strips on every instruction set
-constexpr Index kStridedColumnUnit = 192;    // whole panels, likewise
-constexpr Index kStridedRows = 768;          // then a block of `a` stays in the second-level cache
-constexpr Index kPackedRowsNumbers = 65536;  // and so do this many numbers of it, beside a panel
-constexpr double kLeastWorkForThread = 5e5;  // multiplications; a few microseconds
+constexpr Index kRowUnit = 12;                 // whole strips on every instruction set
+constexpr Index kStridedColumnUnit = 64;       // whole registers and cache lines
+constexpr Index kStridedRows = 768;            // then a block of `a` stays in the second-level cache
+constexpr Index kPackedRowsNumbers = 65536;    // and so do this many numbers of it, beside a panel
+constexpr double kLeastWorkForThread = 2.5e5;  // multiplications; a few microseconds
 constexpr Index kTasksForWorker = 4;
 
 // Tasks are numbered row by row. Parts differ by at most one unit.

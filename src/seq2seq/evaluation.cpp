@@ -31,7 +31,11 @@ void add(Errors& total, const Errors& part) {
 }
 
 double share(Index part, Index whole) {
-  return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
+  const detail::DefaultFloatModes modes;
+  // Volatile, or the compiler may divide before the modes are set, or after they are restored.
+  const volatile auto dividend = static_cast<double>(part);
+  const volatile double quotient = whole == 0 ? 0 : dividend / static_cast<double>(whole);
+  return quotient;
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/errors.hpp"
+#include "base/float_modes.hpp"
 
 namespace heed::seq2seq::detail {
 

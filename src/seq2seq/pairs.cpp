@@ -68,6 +68,7 @@ SplitPair split_pair(const Pair& pair, const Architecture& architecture) {
 }
 
 std::vector<bool> held_out(const std::vector<Pair>& pairs, double share) {
+  const DefaultFloatModes modes;
   require(share >= 0 && share < 1, "validation must be in [0, 1), but is ", share);
   Tokens sources;
   for (const Pair& pair : pairs)

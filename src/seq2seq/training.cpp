@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <set>
 
 #include "heed/seq2seq.hpp"
@@ -107,6 +108,7 @@ void end_epoch(const Corpus& corpus, Executor executor, const std::filesystem::p
 
 bool train(const std::vector<Pair>& pairs, const Architecture& architecture, const TrainingOptions& options,
            const std::filesystem::path& path) {
+  std::optional<detail::DefaultFloatModes> modes(std::in_place);
   detail::check(architecture);
   detail::check_options(options);
   detail::require(!pairs.empty(), "there are no pairs to train on");
@@ -147,7 +149,10 @@ bool train(const std::vector<Pair>& pairs, const Architecture& architecture, con
     progress.epoch_ended = state.step % per_epoch == 0;
     if (progress.epoch_ended) detail::end_epoch(corpus, options.executor, path, state.best, progress);
     if (progress.epoch_ended) checkpoint.save(state, parameters.values);
-    if (options.on_progress && !options.on_progress(progress) && state.step < steps) {
+    modes.reset();  // the caller's code runs in the caller's modes
+    const bool interrupted = options.on_progress && !options.on_progress(progress);
+    modes.emplace();
+    if (interrupted && state.step < steps) {
       if (!progress.epoch_ended) checkpoint.save(state, parameters.values);
       return false;
     }

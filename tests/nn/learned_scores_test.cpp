@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "heed/thread_pool.hpp"
+#include "support/rounding.hpp"
 
 namespace {
 
@@ -193,4 +194,32 @@ TEST_CASE("learned scores refuse wrong shapes and options") {
   CHECK_THROWS_AS(keys.attention(p.Q, scaled), std::invalid_argument);
   CHECK_THROWS_AS(keys.attention(p.Q, heads), std::invalid_argument);
   CHECK_THROWS_AS(keys.backward(p.Q, p.Q), std::invalid_argument);
+}
+
+TEST_CASE("learned scores: the caller's rounding mode changes no bit") {
+  for (const Score::Kind kind : kKinds) {
+    const Problem p(kind);
+    const auto results = [&] {
+      Keys keys(p.score, p.K, p.V, 2);
+      const Matrix output = keys.attention(p.Q);
+      keys.backward(p.dOut, p.Q, p.options());
+      const Matrix d_queries = keys.backward(output, p.Q);
+      const Keys::Gradients d = keys.gradients();
+      return std::vector<Matrix>{output,   d_queries, d.keys, d.values, d.score.query_weight, d.score.key_weight,
+                                 d.score.v};
+    };
+    for (const int mode : {FE_DOWNWARD, FE_UPWARD}) CHECK((heed::test::rounding(mode, results) == results()));
+  }
+}
+
+TEST_CASE("learned scores: a reshaped vector is read rightly in every role") {
+  Eigen::Matrix<double, 4, 2, Eigen::RowMajor> columns{{0.1, 9}, {0.2, 9}, {0.3, 9}, {0.4, 9}};
+  const auto reshaped = columns.col(0).reshaped(2, 2);
+  const Matrix plain{{0.1, 0.3}, {0.2, 0.4}};
+  CHECK(close(Score::general(reshaped).key_weight, plain, 0));
+  Keys given(Score::additive(reshaped, reshaped, Score::Vector::Ones(2)), reshaped, reshaped);
+  Keys right(Score::additive(plain, plain, Score::Vector::Ones(2)), plain, plain);
+  CHECK(close(given.attention(reshaped), right.attention(plain), 0));
+  CHECK(close(given.weights(reshaped), right.weights(plain), 0));
+  CHECK(close(given.backward(plain, reshaped), right.backward(reshaped, plain), 0));
 }

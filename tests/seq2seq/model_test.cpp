@@ -4,7 +4,6 @@
 
 #include <cmath>
 #include <csignal>
-#include <cstring>
 #include <numeric>
 #include <set>
 
@@ -28,16 +27,10 @@ std::string with_header(const std::string& header, const std::string& tensors = 
   return std::string(reinterpret_cast<const char*>(&length), 8) + header + tensors;
 }
 
-std::size_t start_of_tensors(const std::string& bytes) {
-  std::uint64_t header_length = 0;
-  std::memcpy(&header_length, bytes.data(), 8);
-  return 8 + header_length;
-}
-
 // The saved model, with some text of its header replaced.
 std::string edited(const std::string& from, const std::string& to) {
   const std::string bytes = test::bytes_of(test::version_1_model());
-  const std::size_t tensors = start_of_tensors(bytes);
+  const std::size_t tensors = test::start_of_tensors(bytes);
   std::string header = bytes.substr(8, tensors - 8);
   return with_header(header.replace(header.find(from), from.size(), to), bytes.substr(tensors));
 }
@@ -82,12 +75,7 @@ TEST_CASE("a truncated, foreign, inconsistent or newer file is refused") {
 }
 
 TEST_CASE("finite weights that overflow the scores are refused by the prediction") {
-  std::string bytes = test::bytes_of(test::version_1_model());
-  const float huge = 3e38F;
-  for (std::size_t at = start_of_tensors(bytes); at < bytes.size(); at += sizeof huge) {
-    std::memcpy(&bytes[at], &huge, sizeof huge);
-  }
-  const Model model = from_bytes(bytes);
+  const Model model = test::overflowing_model();
   CHECK_REFUSED(model.predict("abc"), "weights are too large");
   CHECK_REFUSED(model.predict("abc", {.beam = 2, .alignment = true}), "weights are too large");
 }

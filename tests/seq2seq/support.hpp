@@ -1,6 +1,7 @@
 // A made-up task, scratch files, and a check on error messages.
 #pragma once
 
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <random>
@@ -41,6 +42,23 @@ inline std::filesystem::path version_1_model() {
 
 inline std::string bytes_of(const std::filesystem::path& path) {
   return (std::ostringstream() << std::ifstream(path, std::ios::binary).rdbuf()).str();
+}
+
+inline std::size_t start_of_tensors(const std::string& bytes) {
+  std::uint64_t header_length = 0;
+  std::memcpy(&header_length, bytes.data(), 8);
+  return 8 + header_length;
+}
+
+// Its weights are finite, but its scores are not.
+inline Model overflowing_model() {
+  std::string bytes = bytes_of(version_1_model());
+  const float huge = 3e38F;
+  for (std::size_t at = start_of_tensors(bytes); at < bytes.size(); at += sizeof huge) {
+    std::memcpy(&bytes[at], &huge, sizeof huge);
+  }
+  std::istringstream stream(bytes);
+  return Model::load(stream);
 }
 
 // `words` if the action throws an Error that says them, and otherwise what happened.
