@@ -96,9 +96,7 @@ void add_gru(PartKernels<T>& table);
 #else
 // For float and double, on the instruction set in use.
 template <class T>
-const PartKernels<T>& part_kernels() {
-  return HEED_CALL_BY_WIDTH(part_table<T>());
-}
+const PartKernels<T>& part_kernels();
 #endif
 
 }  // namespace heed::detail

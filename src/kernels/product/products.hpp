@@ -64,14 +64,8 @@ HEED_DECLARE_FOR_TARGETS(StridedKernel strided_kernel_for(Type type))
 HEED_DECLARE_FOR_TARGETS(const PackedKernel& float_kernel_for(Packing packing))
 HEED_DECLARE_FOR_TARGETS(const PackedKernel& integer_kernel_for(Packing packing))
 
-#ifndef HEED_ISA
 // Those for this processor.
-inline StridedKernel strided_kernel(Type type) { return HEED_CALL_BY_WIDTH(strided_kernel_for(type)); }
-
-inline const PackedKernel& packed_kernel(Packing packing) {
-  if (packing < Packing::kFastInt16) return HEED_CALL_BY_WIDTH(float_kernel_for(packing));
-  return HEED_CALL_BY_INTEGER_FEATURES(integer_kernel_for(packing));
-}
-#endif
+StridedKernel strided_kernel(Type type);
+const PackedKernel& packed_kernel(Packing packing);
 
 }  // namespace heed::detail
