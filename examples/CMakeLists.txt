@@ -13,7 +13,7 @@ endfunction()
 heed_example(with_vectors with_vectors.cpp)
 heed_example(with_eigen with_eigen.cpp)
 
-heed_example(attend attend/main.cpp attend/flags.cpp attend/json.cpp)
+heed_example(attend attend/main.cpp attend/flags.cpp attend/in_float.cpp attend/json.cpp)
 target_link_libraries(attend PRIVATE heed_heat_map CLI11::CLI11 nlohmann_json::nlohmann_json)
 # Optimising the flag parser doubles its compile time and gains nothing.
 set_source_files_properties(attend/flags.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -42,6 +42,7 @@ void add_attention_flags(CLI::App& app, Flags& flags) {
       ->type_name("INT|at_end");
   app.add_option("--window-left", options.window_left, "How many keys before its position a query sees");
   app.add_option("--window-right", options.window_right, "How many keys after its position a query sees");
+  app.add_option("--global-keys", options.global_keys, "The windows never hide the first so many keys");
   app.add_option("--softcap", options.softcap, "A score becomes cap * tanh(score / cap)");
   auto* slopes = add_list("--alibi-slopes", options.alibi_slopes, "Subtract slope * distance; one slope for each head");
   app.add_flag("--alibi", flags.usual_alibi_slopes, "The same with the usual slopes")->excludes(slopes);
@@ -52,6 +53,13 @@ void add_attention_flags(CLI::App& app, Flags& flags) {
   add_list("--key-starts", options.key_starts, "The same for the keys (default: as --query-starts)");
   app.add_option("--dropout", options.dropout, "The share of weights set to zero");
   app.add_option("--dropout-seed", options.dropout_seed, "Decides which ones (default 0)");
+  app.add_option_function<std::string>(
+         "--precision",
+         [&options](const std::string& name) {
+           options.precision = name == "fast" ? heed::Precision::kFast : heed::Precision::kFull;
+         },
+         "full computes in double (the default), and fast in float, with 16-bit products where they pay")
+      ->check(CLI::IsMember({"full", "fast"}));
 }
 
 }  // namespace

@@ -29,6 +29,12 @@ struct Table {
   [[nodiscard]] std::int64_t heads() const { return size_from_end(2); }
 };
 
+// The table's shape on its entries in another type.
+template <class T>
+heed::View<const T> view_of(const Table& table, const T* entries) {
+  return {entries, {1, table.heads(), table.rows(), table.columns()}};
+}
+
 struct Input {
   heed::Rows queries, keys, values;                   // rectangular, and not empty
   std::optional<Table> mask, bias;                    // [[heads ×] queries ×] keys

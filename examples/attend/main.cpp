@@ -12,6 +12,7 @@
 
 #include "flags.hpp"
 #include "heat_map.hpp"
+#include "in_float.hpp"
 #include "json.hpp"
 
 namespace attend {
@@ -61,11 +62,6 @@ void check_limits(const Input& input, const Flags& flags) {
   if (flags.svg) check_limit("cells in the picture", (flags.drawn_head ? 1 : heads) * n * m, kMostCells);
 }
 
-template <class T>
-heed::View<const T> view_of(const Table& table, const T* entries) {
-  return {entries, {1, table.heads(), table.rows(), table.columns()}};
-}
-
 // weights: n × (heads·m)
 heed::examples::HeatMap picture_of(const heed::Rows& weights, const Input& input, const Flags& flags) {
   heed::examples::HeatMap map{flags.title, {}, input.query_labels, input.key_labels};
@@ -100,7 +96,9 @@ void run(const Flags& flags) {
     options.mask = view_of(*input.mask, mask.get());
   }
 
-  const heed::Rows output = heed::attention(input.queries, input.keys, input.values, options);
+  const heed::Rows output = options.precision == heed::Precision::kFast && fits_float(input)
+                                ? attention_in_float(input, options)
+                                : heed::attention(input.queries, input.keys, input.values, options);
   heed::Rows weights;
   if (flags.print_weights || flags.svg) weights = heed::attention_weights(input.queries, input.keys, options);
   const std::string json = flags.print_weights ? to_json(output, weights) : to_json(output, {});

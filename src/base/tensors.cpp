@@ -17,26 +17,17 @@ Tensor dense_tensor(Type type, void* data, const Axes& shape) {
   return tensor;
 }
 
-void check_usable(const char* name, const Tensor& tensor) {
+void refuse_unusable(const char* name, const Tensor& tensor) {
   Index count = 1;
   for (const Index size : tensor.shape) {
     if (size < 0) refuse("a size of ", name, " is negative: ", shape_text(tensor));
     if (__builtin_mul_overflow(count, size, &count)) refuse("too many elements in ", name, ": ", shape_text(tensor));
   }
-  if (count > 0 && tensor.data == nullptr) refuse("the pointer of ", name, " ", shape_text(tensor), " is null");
+  refuse("the pointer of ", name, " ", shape_text(tensor), " is null");
 }
 
-Tensor split_heads(const char* name, const Tensor& tensor, Index heads) {
-  check_usable(name, tensor);
-  if (tensor.form != Form::matrix) return tensor;
-  if (tensor.shape[3] % heads != 0) {
-    refuse("the ", tensor.shape[3], " columns of ", name, " do not divide into ", heads, " heads");
-  }
-  Tensor split = tensor;
-  split.shape[1] = heads;
-  split.shape[3] /= heads;
-  split.strides[1] = split.shape[3] * split.strides[3];
-  return split;
+void refuse_heads(const char* name, const Tensor& tensor, Index heads) {
+  refuse("the ", tensor.shape[3], " columns of ", name, " do not divide into ", heads, " heads");
 }
 
 void check_matrix_shape(const char* name, const Tensor& matrix, Index rows, Index columns) {
@@ -44,16 +35,11 @@ void check_matrix_shape(const char* name, const Tensor& matrix, Index rows, Inde
   refuse(name, " is ", shape_text(matrix), ", but must be ", rows, " x ", columns);
 }
 
-Tensor with_shape(const char* name, const Tensor& tensor, Type type, const Axes& shape) {
-  if (!given(tensor)) return tensor;
+void refuse_shape(const char* name, const Tensor& tensor, Type type, const Axes& shape) {
   if (tensor.type != type) refuse(name, " holds ", name_of(tensor.type), ", but must hold ", name_of(type));
   if (tensor.form == Form::matrix) check_matrix_shape(name, tensor, shape[2], shape[1] * shape[3]);
-  const Tensor split = split_heads(name, tensor, shape[1]);
-  for (int axis = 0; axis < 4; ++axis) {
-    if (split.shape[axis] == shape[axis]) continue;
-    refuse(name, " is ", shape_text(tensor), ", but must be ", shape_text(dense_tensor(type, nullptr, shape)));
-  }
-  return split;
+  check_usable(name, tensor);
+  refuse(name, " is ", shape_text(tensor), ", but must be ", shape_text(dense_tensor(type, nullptr, shape)));
 }
 
 }  // namespace heed::detail

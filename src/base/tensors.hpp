@@ -16,14 +16,46 @@ std::string shape_text(const Tensor& tensor);
 // A row-major tensor without gaps.
 Tensor dense_tensor(Type type, void* data, const Axes& shape);
 
+// Every call passes through the checks below, so they are inline, and their messages are not.
+[[noreturn]] void refuse_unusable(const char* name, const Tensor& tensor);
+[[noreturn]] void refuse_heads(const char* name, const Tensor& tensor, Index heads);
+[[noreturn]] void refuse_shape(const char* name, const Tensor& tensor, Type type, const Axes& shape);
+
 // Refuses negative sizes, and elements without a pointer.
-void check_usable(const char* name, const Tensor& tensor);
+HEED_INLINE void check_usable(const char* name, const Tensor& tensor) {
+  const Index* shape = tensor.shape;
+  Index count = 0;
+  if ((shape[0] | shape[1] | shape[2] | shape[3]) < 0 || __builtin_mul_overflow(shape[0], shape[1], &count) ||
+      __builtin_mul_overflow(count, shape[2], &count) || __builtin_mul_overflow(count, shape[3], &count) ||
+      (count > 0 && tensor.data == nullptr)) {
+    refuse_unusable(name, tensor);
+  }
+}
 
 // A matrix's columns cut into `heads` heads. A view is returned as it is.
-Tensor split_heads(const char* name, const Tensor& tensor, Index heads);
+HEED_INLINE Tensor split_heads(const char* name, const Tensor& tensor, Index heads) {
+  check_usable(name, tensor);
+  const Index *shape = tensor.shape, *strides = tensor.strides;
+  const bool splits = tensor.form == Form::matrix;
+  if (splits && heads > 1 && shape[3] % heads != 0) refuse_heads(name, tensor, heads);
+  const Index width = splits && heads > 1 ? shape[3] / heads : shape[3];
+  return {tensor.form,
+          tensor.type,
+          tensor.data,
+          {shape[0], splits ? heads : shape[1], shape[2], width},
+          {strides[0], splits ? width * strides[3] : strides[1], strides[2], strides[3]}};
+}
 
 // The tensor as [batch, heads, tokens, features], which must be `shape`. An absent tensor stays absent.
-Tensor with_shape(const char* name, const Tensor& tensor, Type type, const Axes& shape);
+HEED_INLINE Tensor with_shape(const char* name, const Tensor& tensor, Type type, const Axes& shape) {
+  if (!given(tensor)) return {};
+  const bool fits = tensor.form == Form::matrix ? tensor.shape[3] == shape[1] * shape[3]
+                                                : tensor.shape[1] == shape[1] && tensor.shape[3] == shape[3];
+  if (!fits || tensor.type != type || tensor.shape[0] != shape[0] || tensor.shape[2] != shape[2]) {
+    refuse_shape(name, tensor, type, shape);
+  }
+  return split_heads(name, tensor, shape[1]);
+}
 
 struct Named {
   const char* name;

@@ -105,6 +105,7 @@ TEST_CASE_FIXTURE(Attend, "attend: every flag reaches the library") {
   gives(level(), "--causal --query-offset -1", {0, 1, 2});
   gives(level(), "--causal --query-offset at_end --key-lengths 2", {0, 1, 2});
   gives(level(), "--window-left 0 --window-right 1", {2, 5.5, 8});
+  gives(level(), "--causal --window-left 0 --global-keys 1", {1, 2, 4.5});
   gives(level(), "--query-lengths 2", {4, 4, 0});
   gives(level(), "--query-starts 0,2,3", {2, 2, 8});
   gives(level(), "--query-starts 0,2,3 --key-starts 0,1,3", {1, 1, 5.5});
@@ -114,6 +115,20 @@ TEST_CASE_FIXTURE(Attend, "attend: every flag reaches the library") {
   const std::vector<double> dropped = numbers(square(8), "--weights --dropout 0.5");
   CHECK(std::count(dropped.begin(), dropped.end(), 0.25) > 16);
   CHECK(dropped != numbers(square(8), "--weights --dropout 0.5 --dropout-seed 1"));
+}
+
+TEST_CASE_FIXTURE(Attend, "attend: fast precision rounds, but loses no number") {
+  std::string rows;
+  for (int i = 0; i < 64 * 32; ++i)
+    rows += (i == 0 ? "[[" : i % 32 == 0 ? "],[" : ",") + std::to_string(std::sin(i * i));
+  const std::string input =
+      "{\"queries\":" + rows + "]],\"keys\":" + rows + "]],\"values\":" + rows + "]],\"bias\":[1]}";
+  const std::vector<double> full = numbers(input, "--precision full"), fast = numbers(input, "--precision fast");
+  REQUIRE(fast.size() == full.size());
+  CHECK(fast != full);
+  for (std::size_t i = 0; i < full.size(); ++i) REQUIRE(std::abs(fast[i] - full[i]) < 4e-4);
+  CHECK(numbers(R"({"queries": [[0]], "keys": [[0]], "values": [[1e300]]})", "--precision fast").at(0) == 1e300);
+  refuses(level(), "--precision half", "--precision");
 }
 
 TEST_CASE_FIXTURE(Attend, "attend: a mask and a bias come from the file") {
