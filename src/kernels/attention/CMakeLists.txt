@@ -1,2 +1,2 @@
 heed_kernel_sources(backward.cpp decode.cpp formula.cpp outliers.cpp score_tile.cpp tiles.cpp visibility.cpp)
-heed_integer_kernel_sources(fast_tiles.cpp)
+    heed_integer_kernel_sources(fast_tiles.cpp)

@@ -24,8 +24,7 @@ class FastTiles final : public Tiles<float> {
         int_keys_(d_, scratch),
         int_values_(v_, scratch),
         int_queries_(scratch.take<Int16Queries>(most_blocks_)),
-        query_pairs_(scratch.take<std::int32_t>(most_blocks_ * pair_count(d_) * step_)),
-        weight_pairs_(scratch.take<std::int32_t>(kTileKeys / 2 * step_)) {}
+        query_pairs_(scratch.take<std::int32_t>(most_blocks_ * pair_count(d_) * step_)) {}
 
  private:
   using V = Vector<float>;
@@ -79,8 +78,9 @@ class FastTiles final : public Tiles<float> {
 
   // The product with the mean key is added back, so that the scores are whole for whatever follows.
   void multiply_int_scores(const Block& block, Maxima& maxima) {
-    float offsets[kBlockQueries<float>];
-    for (Index w = 0; w < block.vectors; ++w) {
+    float offsets[kBlockQueries<float>] = {};
+    for (V& maximum : maxima) maximum = splat(-kInfinity<float>);
+    for (Index w = 0; w < block.vectors && int_keys_.is_centred; ++w) {
       constexpr Index kChains = 8;
       const float* const queries = block.queries + w * kCount;
       V sums[kChains] = {};
@@ -92,7 +92,6 @@ class FastTiles final : public Tiles<float> {
       for (; f < d_; ++f) sums[0] += load(queries + f * step_) * int_keys_.mean[f];
       store(offsets + w * kCount,
             ((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7])));
-      maxima[w] = splat(-kInfinity<float>);
     }
     const Index first = visible_.keys.begin - tile_.begin;
     multiply_pairs({visible_.keys.size(), block.vectors, pair_count(d_), int_keys_.pairs + first * int_keys_.step,
@@ -112,35 +111,58 @@ class FastTiles final : public Tiles<float> {
     }
   }
 
-  // kTopWeight * exp(x) + kToInteger for x <= 0, from a fit of 2^f on [-1/2, 1/2] that is good to 3e-6.
-  HEED_INLINE static V rounded_weight(V x) {
-    constexpr double kFit[] = {0.0095605591, 0.0559174552, 0.2402498378, 0.6931219172, 0.9999991889};
-    const auto [power, fraction] = split_exponent(max(x, splat(-12.0F)));  // less rounds to 0 too
-    return polynomial(fraction, kFit, kTopWeight) * power + kToInteger;
+  // Each x <= 0 becomes kTopWeight * exp(x) + kToInteger, by a fit of 2^f on [-1/2, 1/2] that is good to 8e-5.
+  // Step by step for all of them, because the processor cannot look past several whole chains of dependent steps.
+  template <int Count>
+  HEED_INLINE static void round_weights(V (&x)[Count]) {
+    constexpr float kFit[] = {0.05508911F * kTopWeight, 0.24260706F * kTopWeight, 0.69327645F * kTopWeight,
+                              0.99992876F * kTopWeight};
+    constexpr float kLog2e = 1.44269504F;
+    V whole[Count], power[Count];
+    HEED_UNROLL for (int i = 0; i < Count; ++i) x[i] = max(x[i], splat(-12.0F));  // less rounds to 0 too
+    HEED_UNROLL for (int i = 0; i < Count; ++i) whole[i] = x[i] * kLog2e + kToInteger;
+    HEED_UNROLL for (int i = 0; i < Count; ++i) power[i] = whole[i] - kToInteger;
+    HEED_UNROLL for (int i = 0; i < Count; ++i) x[i] = x[i] * kLog2e - power[i];
+    HEED_UNROLL for (int i = 0; i < Count; ++i) power[i] = x[i] * kFit[0] + kFit[1];
+    HEED_UNROLL for (int i = 0; i < Count; ++i) power[i] = power[i] * x[i] + kFit[2];
+    HEED_UNROLL for (int i = 0; i < Count; ++i) power[i] = power[i] * x[i] + kFit[3];
+    HEED_UNROLL for (int i = 0; i < Count; ++i) {
+      x[i] = bits_as<V>(bits_as<Words<float>>(power[i]) + (bits_as<Words<float>>(whole[i]) << 23)) + kToInteger;
+    }
   }
 
   // Weights are relative to the tile's own maximum, so a tile of small ones keeps all its bits.
   void add_int_values(Block& block, const Maxima& maxima) {
     const Index skipped = visible_.keys.begin - tile_.begin, keys = visible_.keys.size(), step = step_;
     const Index lone = skipped % 2;  // whether the first key is the second of its pair
+    auto* const weight_pairs = reinterpret_cast<std::int32_t*>(scores_);  // each over scores that have been read
     float keep[kBlockQueries<float>], shares[kBlockQueries<float>];
     for (Index w = 0; w < block.vectors; ++w) {
       const V top = max(maxima[w], splat(-kLargest<float>));
       const float* scores = scores_ + w * kCount;
-      std::int32_t* to = weight_pairs_ + w * kCount;
+      std::int32_t* to = weight_pairs + w * kCount;
       Pairs sum{};
-      const auto weight = [&](Index line) { return rounded_weight(load(scores + line * step) - top); };
-      const auto put = [&](V low, V high) {
-        const Pairs pair = paired(low, high);
-        store(to, pair);
-        to += step;
-        sum = add_pair_products(sum, pair, splat(0x10001));
+      const auto put = [&](auto& exponents) __attribute__((always_inline)) {
+        round_weights(exponents);
+        HEED_UNROLL for (std::size_t i = 0; i < sizeof exponents / sizeof(V); i += 2, to += step) {
+          const Pairs pair = paired(exponents[i], exponents[i + 1]);
+          store(to, pair);
+          sum = add_pair_products(sum, pair, splat(0x10001));
+        }
       };
-      if (lone != 0) put(V{}, weight(0));
-      Index j = lone;
-#pragma GCC unroll 2
-      for (; j + 2 <= keys; j += 2) put(weight(j), weight(j + 1));
-      if (j < keys) put(weight(j), V{});
+      const auto exponent = [&](Index line) { return load(scores + line * step) - top; };
+      for (Index j = -lone; j < keys;) {
+        if (constexpr Index kChains = kRegisters / 4; j >= 0 && j + kChains <= keys) {
+          V several[kChains];
+          HEED_UNROLL for (V& x : several) x = exponent(j++);
+          put(several);
+        } else {
+          V two[] = {j >= 0 ? exponent(j) : splat(-kInfinity<float>),
+                     j + 1 < keys ? exponent(j + 1) : splat(-kInfinity<float>)};
+          put(two);
+          j += 2;
+        }
+      }
 
       RunningSoftmax<float>& softmax = block.softmaxes[w];
       store(keep + w * kCount, softmax.raise(top));
@@ -150,14 +172,14 @@ class FastTiles final : public Tiles<float> {
     }
     if (block.tiles == 0) set_zero(block.recent, v_ * step);
     multiply_pairs({v_, block.vectors, (lone + keys + 1) / 2, int_values_.pairs + skipped / 2 * int_values_.step, 1,
-                    int_values_.step, weight_pairs_, block.recent, step, int_values_.scales, shares, keep, true,
-                    nullptr, &lookahead_});
+                    int_values_.step, weight_pairs, block.recent, step, int_values_.scales, shares, keep, true, nullptr,
+                    &lookahead_});
   }
 
   Int16Keys int_keys_;
   Int16Values int_values_;
   Int16Queries* int_queries_;
-  std::int32_t *query_pairs_, *weight_pairs_;  // for each block, pair_count(d) × step_; kTileKeys / 2 × step_
+  std::int32_t* query_pairs_;  // for each block, pair_count(d) × step_
 };
 
 }  // namespace

@@ -71,20 +71,7 @@ class Int16Keys {
   void set(const MatrixOf<float>& keys) {
     using V = Vector<float>;
     constexpr Index kCount = kLanes<float>;
-    V top{}, trouble{};
-    for (Index f = 0; f < d_; f += kCount) {
-      V sums[4] = {};
-      Index j = 0;
-      for (; j + 4 <= keys.rows; j += 4) {
-        HEED_UNROLL for (Index k = 0; k < 4; ++k) sums[k] += load(keys.row(j + k) + f);
-      }
-      for (; j < keys.rows; ++j) sums[0] += load(keys.row(j) + f);
-      const V centre = ((sums[0] + sums[1]) + (sums[2] + sums[3])) * (1 / static_cast<float>(keys.rows));
-      store(mean + f, centre);
-      trouble += centre * centre;
-    }
-    store(mean + round_up(d_, kCount), V{});
-
+    V top{}, trouble = splat(centre_on_mean(keys) / kCount);
     const Index half = pair_count(d_), d = d_, pair_step = step;
     const float* const centres = mean;
     for (Index first = 0; first < keys.rows; first += kCount) {
@@ -120,8 +107,38 @@ class Int16Keys {
   float* const mean;
   float scales[kTileKeys];
   float longest;
+  bool is_centred;  // otherwise `mean` is zero
 
  private:
+  // Adding the mean's product back costs a pass over the queries, which a short mean does not repay.
+  // Returns the mean's square.
+  float centre_on_mean(const MatrixOf<float>& keys) {
+    using V = Vector<float>;
+    constexpr Index kCount = kLanes<float>, kChains = 4;
+    const float share = 1 / static_cast<float>(keys.rows);
+    V squares[kChains] = {}, mean_squares{};
+    for (Index f = 0; f < d_; f += kCount) {
+      V sums[kChains] = {};
+      const auto take = [&](Index chain, Index j) {
+        const V x = load(keys.row(j) + f);
+        sums[chain] += x;
+        squares[chain] += x * x;
+      };
+      Index j = 0;
+      for (; j + kChains <= keys.rows; j += kChains) {
+        HEED_UNROLL for (Index k = 0; k < kChains; ++k) take(k, j + k);
+      }
+      for (; j < keys.rows; ++j) take(0, j);
+      const V centre = ((sums[0] + sums[1]) + (sums[2] + sums[3])) * share;
+      store(mean + f, centre);
+      mean_squares += centre * centre;
+    }
+    const float mean_square = sum_of_lanes(mean_squares);
+    is_centred = 8 * mean_square > sum_of_lanes((squares[0] + squares[1]) + (squares[2] + squares[3])) * share;
+    for (Index f = is_centred ? round_up(d_, kCount) : 0; f < d_ + kCount; f += kCount) store(mean + f, V{});
+    return mean_square;
+  }
+
   Index d_;
 };
 
