@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from harness import docs
 from harness.contenders import instruction_set
+from harness.fast_share import FastShare
 from harness.swap import HeedAttention, swapped
 from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer, logging
 from transformers.models.bert.modeling_bert import BertSelfAttention
@@ -126,7 +127,30 @@ def generation() -> Outcome:
     return Outcome(f"distilgpt2, {count} greedy tokens from a `KvCache`", attention, finding, same and close)
 
 
-CHECKS = {check.__name__: check for check in (logits, embeddings, translation, generation)}
+def mean_divergence(wanted: torch.Tensor, found: torch.Tensor) -> float:
+    """The KL divergence of the next-token distributions of two sets of logits, in the mean over their rows."""
+    p, q = (logits.double().log_softmax(dim=-1) for logits in (wanted, found))
+    return float((p.exp() * (p - q)).sum(dim=-1).mean())
+
+
+def fast() -> Outcome:
+    model, tokenizer = load(AutoModelForCausalLM, "distilbert/distilgpt2")
+    tokens = tokenizer(TEXT, return_tensors="pt").input_ids
+    unchanged = model(tokens, use_cache=False).logits
+
+    def divergence(attention: HeedAttention) -> float:
+        with swapped(model, GPT2Attention, attention):
+            return mean_divergence(unchanged, model(tokens, use_cache=False).logits)
+
+    share = FastShare()
+    attention = HeedAttention(fast=share)
+    ours, wrong = divergence(attention), divergence(HeedAttention(scale_factor=1.01))
+    finding = f"a mean KL divergence of {ours:.1e}; {share}"
+    passed = ours < 1e-5 < wrong and 2 * share.both > share.tiles
+    return Outcome(f"distilgpt2 with `kFast`, {tokens.shape[1]} tokens", attention, finding, passed)
+
+
+CHECKS = {check.__name__: check for check in (logits, fast, embeddings, translation, generation)}
 
 
 def main() -> None:

@@ -12,6 +12,7 @@ import torch
 from transformers import AttentionInterface, AttentionMaskInterface
 
 from . import native
+from .fast_share import FastShare
 
 
 class KvCache:
@@ -28,6 +29,7 @@ class KvCache:
 class HeedAttention:
     padding_as_lengths: bool = False  # otherwise as a mask
     cached: bool = False  # each layer keeps its keys and values in a heed::KvCache
+    fast: FastShare | None = None  # asks for Precision::kFast, and counts what comes of it
     scale_factor: float = 1.0  # anything else is a deliberate fault
     calls: Counter[torch.nn.Module] = field(default_factory=Counter, init=False)
     caches: dict[torch.nn.Module, KvCache] = field(default_factory=dict, init=False)
@@ -61,8 +63,11 @@ class HeedAttention:
             scale=scaling * self.scale_factor,
             causal=bool(layer.is_causal),
             at_end=bool(layer.is_causal),
+            fast=self.fast is not None,
             **options,
         )
+        if self.fast is not None:
+            self.fast.count(queries.numpy(), keys.numpy(), values.numpy(), scaling)
         if self.cached:
             if layer not in self.caches:
                 self.caches[layer] = KvCache(call)
