@@ -14,6 +14,7 @@ struct CacheShape {
   std::optional<Index> value_width = {};  // of one head; as key_width if unset
   Index batch = 1;
   std::optional<Index> window = {};  // the widest window_left that will be asked for; older tokens are dropped
+  Index global_keys = 0;             // the first tokens, which a window neither hides nor drops
 };
 
 }  // namespace heed

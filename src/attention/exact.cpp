@@ -151,8 +151,18 @@ class Exact {
     for (Index c = 0; c < matrix.cols; ++c) row_[c] = row[c * matrix.col_step];
     return row_;
   }
-  const T* key_of(const Key& key) const { return row_of(key.run.keys, key.position - key.run.positions.begin); }
-  const T* value_of(const Key& key) const { return row_of(key.run.values, key.position - key.run.positions.begin); }
+  const T* key_of(const Key& key) const {
+    const Index j = key.position - key.run.positions.begin;
+    if (!key.run.is_quantised()) return row_of(key.run.keys, j);
+    for (Index c = 0; c < d_; ++c) row_[c] = key.run.quantised.key(j, c);
+    return row_;
+  }
+  const T* value_of(const Key& key) const {
+    const Index j = key.position - key.run.positions.begin;
+    if (!key.run.is_quantised()) return row_of(key.run.values, j);
+    for (Index c = 0; c < v_; ++c) row_[c] = key.run.quantised.value(j, c);
+    return row_;
+  }
   void widen(const Matrix& matrix, Index r, Sum* to) const { std::copy_n(row_of(matrix, r), matrix.cols, to); }
 
   Score score_of(const Head& head, Index i, const Key& key) const {

@@ -28,19 +28,16 @@ std::uint32_t dropout_seed(std::uint32_t seed, const Options& options, Index seq
 
 struct Cutter {
   const Sequence& sequence;
-  Index head, kv_head, dropped_keys;
+  Index head, kv_head;
 
   Cutter(const Problem& problem, const Sequence& of, Index index)
-      : sequence(of),
-        head(index),
-        kv_head(problem.group == 1 ? index : index / problem.group),
-        dropped_keys(problem.cache.dropped_keys) {}
+      : sequence(of), head(index), kv_head(problem.group == 1 ? index : index / problem.group) {}
 
   HEED_INLINE Matrix by_query(const Tensor& t) const {
     return given(t) ? matrix_of(t, sequence.batch, head).row_block(sequence.queries) : Matrix{};
   }
   HEED_INLINE Matrix by_key(const Tensor& t) const {
-    return matrix_of(t, sequence.batch, kv_head).row_block({sequence.keys.begin, sequence.keys.end - dropped_keys});
+    return matrix_of(t, sequence.batch, kv_head).row_block(sequence.keys);
   }
   HEED_INLINE Matrix by_pair(const Tensor& t) const {
     return given(t) ? matrix_of(t, sequence.batch, head).block(sequence.queries, sequence.keys) : Matrix{};
@@ -68,23 +65,26 @@ PositionRule positions_of(const Problem& problem, const Sequence& sequence) {
 Head head_of(const Problem& problem, const Sequence& sequence, Index index) {
   const Options& options = *problem.options;
   const Cutter cut(problem, sequence, index);
-  return {&problem.scoring,
-          sequence.index,
-          index,
-          positions_of(problem, sequence),
-          {cut.by_key(problem.keys), cut.by_key(problem.values), problem.cache.dropped_keys},
-          cut.by_query(problem.queries),
-          cut.by_pair(problem.mask),
-          cut.by_pair(problem.bias),
-          cut.by_query(problem.outputs.output),
-          cut.by_query(problem.outputs.maximum),
-          cut.by_query(problem.outputs.sum),
-          cut.by_pair(problem.outputs.weights),
-          options.alibi_slopes.empty() ? 0 : options.alibi_slopes[static_cast<std::size_t>(index)],
-          options.sinks.empty() ? -HUGE_VAL : options.sinks[static_cast<std::size_t>(index)],
-          dropout_seed(0x243f6a88U, options, sequence.index, index),
-          dropout_seed(0xb7e15162U, options, sequence.index, index),
-          static_cast<std::uint32_t>(options.dropout * 0x1p32)};
+  return {
+      &problem.scoring,
+      sequence.index,
+      index,
+      positions_of(problem, sequence),
+      problem.cache.is_cache
+          ? KeySource{{}, {}, &problem.cache.pages_of(sequence.index), sequence.batch * problem.kv_heads + cut.kv_head}
+          : KeySource{cut.by_key(problem.keys), cut.by_key(problem.values), nullptr, 0},
+      cut.by_query(problem.queries),
+      cut.by_pair(problem.mask),
+      cut.by_pair(problem.bias),
+      cut.by_query(problem.outputs.output),
+      cut.by_query(problem.outputs.maximum),
+      cut.by_query(problem.outputs.sum),
+      cut.by_pair(problem.outputs.weights),
+      options.alibi_slopes.empty() ? 0 : options.alibi_slopes[static_cast<std::size_t>(index)],
+      options.sinks.empty() ? -HUGE_VAL : options.sinks[static_cast<std::size_t>(index)],
+      dropout_seed(0x243f6a88U, options, sequence.index, index),
+      dropout_seed(0xb7e15162U, options, sequence.index, index),
+      static_cast<std::uint32_t>(options.dropout * 0x1p32)};
 }
 
 HeadGradients head_gradients_of(const Problem& problem, const GradientTensors& all, const Sequence& sequence,

@@ -63,8 +63,12 @@ bool Plan::tiles_can_stack(Index n) const {
 }
 
 Path Plan::fastest_path(Index n, Index m) const {
+  return path_for_rows(tiles_can_stack(n) ? n * problem_.group : n, m);
+}
+
+Path Plan::path_for_rows(Index rows, Index m) const {
   // Tiles cost the same for one query as for a register full. Decoding pays for each query, and more so with few keys.
-  const Index rows = tiles_can_stack(n) ? n * problem_.group : n, lanes = kernels_.lanes;
+  const Index lanes = kernels_.lanes;
   if (rows <= (m < 32 ? larger(1, lanes / 3) : lanes * 3 / 4)) return Path::decode;
   // Rounding a tile of keys and values costs as much as it saves a register of queries.
   const bool repays_rounding = rows > 2 * lanes && m >= 32 && smaller(problem_.key_width, problem_.value_width) >= 16;
@@ -75,7 +79,7 @@ Path Plan::fastest_path(Index n, Index m) const {
 SequencePlan Plan::entry(Index index) const {
   const Sequence sequence = sequence_of(problem_, index);
   const Index n = sequence.queries.size();
-  if (n == 0) return {};
+  if (n == 0 || (request_.left_out != nullptr && request_.left_out[index])) return {};
   Path path = request_.path ? *request_.path : fastest_path(n, sequence.keys.size());
   if (given(problem_.outputs.weights) && path != Path::formula) path = Path::tiles;
   if (path == Path::fast_tiles && (problem_.arithmetic != Type::float32 || problem_.scoring.dropout > 0))
@@ -117,6 +121,13 @@ SequencePlan Plan::on_path(Path path, const Sequence& sequence, Index most_heads
   plan.scratch_bytes = TaskMemory(shape, false, Scratch()).bytes +
                        larger(plan.kernel->scratch_bytes(shape), exact_scratch_bytes(shape, false));
   return plan;
+}
+
+const Kernel* Plan::kernel_for_stack(const TaskShape& shape, Index keys) const {
+  if (problem_.is_extreme) return &kDoubtEverything;
+  const Path path = problem_.scoring.dropout > 0 ? Path::decode : path_for_rows(shape.rows, keys);
+  if (path == Path::decode) return &kernels_.decode;
+  return path == Path::fast_tiles && problem_.arithmetic == Type::float32 ? &fast_tiles() : &kernels_.tiles;
 }
 
 Range Plan::keys_to_split(const Sequence& sequence) const {

@@ -13,9 +13,10 @@ namespace heed::detail {
 enum class Path { formula, tiles, decode, fast_tiles };
 
 struct Request {
-  std::optional<Path> path = {};  // the fastest if unset. The tiles stand in for one that lacks an option
-  bool marks_doubts = false;      // a doubted query gets a sum of NaN, and is not redone
-  bool is_strict = false;         // see TaskShape
+  std::optional<Path> path = {};   // the fastest if unset. The tiles stand in for one that lacks an option
+  bool marks_doubts = false;       // a doubted query gets a sum of NaN, and is not redone
+  bool is_strict = false;          // see TaskShape
+  const bool* left_out = nullptr;  // the sequences that the caller computes itself
 };
 
 // A task is a group of heads, a panel of their rows, and a part of the keys.
@@ -38,13 +39,16 @@ class Plan {
   Plan(const Problem& problem, const Request& request);
 
   Index entries() const { return problem_.sequences; }
-  bool is_uniform() const { return problem_.is_uniform; }
+  bool is_uniform() const { return problem_.is_uniform && request_.left_out == nullptr; }
   SequencePlan entry(Index sequence) const;
 
   const Problem& problem() const { return problem_; }
   const Request& request() const { return request_; }
   bool is_on_stack() const { return is_on_stack_; }  // the call promises not to allocate
   Index most_workers() const { return most_workers_; }
+
+  // For a stack of heads from several sequences, over so many keys.
+  const Kernel* kernel_for_stack(const TaskShape& shape, Index keys) const;
 
   // The keys that the parts divide. The first part also has all that lie before.
   Range keys_to_split(const Sequence& sequence) const;
@@ -53,6 +57,7 @@ class Plan {
 
  private:
   Path fastest_path(Index n, Index m) const;
+  Path path_for_rows(Index rows, Index m) const;
   bool tiles_can_stack(Index n) const;
   SequencePlan on_path(Path path, const Sequence& sequence, Index most_heads) const;
   void split_keys(SequencePlan& plan, const Sequence& sequence, Index units) const;

@@ -54,6 +54,11 @@ void check_starts(const char* name, const std::vector<Index>& starts, Index rows
 
 Index count_sequences(const Problem& problem) {
   const Options& options = *problem.options;
+  if (problem.cache.count > 0) {
+    if (!options.key_starts.empty()) refuse("each cache holds its own keys, so key_starts must be empty");
+    if (!options.query_starts.empty()) check_starts("query_starts", options.query_starts, problem.queries.shape[2]);
+    return problem.cache.count;
+  }
   if (key_starts_of(options).empty()) return problem.queries.shape[0];
   if (problem.cache.is_cache)
     refuse("a KvCache holds no packed sequences, so query_starts and key_starts must be empty");
@@ -154,9 +159,12 @@ void check_bias_type(const Tensor& bias, Type queries) {
 
 Sequence sequence_of(const Problem& problem, Index index) {
   const Options& options = *problem.options;
-  const Range rows = rows_of(options.query_starts, index, problem.queries.shape[2]);
-  const Range key_rows = rows_of(key_starts_of(options), index, problem.key_count);
-  return {index, options.query_starts.empty() ? index : 0, rows,
+  const bool is_packed = !options.query_starts.empty(), is_listed = problem.cache.count > 0;
+  const Range rows = is_listed && !is_packed ? Range{index, index + 1}
+                                             : rows_of(options.query_starts, index, problem.queries.shape[2]);
+  const Range key_rows = is_listed ? Range{0, problem.cache.pages_of(index).size}
+                                   : rows_of(key_starts_of(options), index, problem.key_count);
+  return {index, is_packed || is_listed ? 0 : index, rows,
           valid_part("query_lengths", options.query_lengths, index, rows),
           valid_part("key_lengths", options.key_lengths, index, key_rows)};
 }
@@ -195,7 +203,7 @@ Problem make_problem(const Inputs& inputs, const Options& options, const CacheCo
   problem.arithmetic = format_of(split.queries.type).arithmetic;
   problem.key_width = split.keys.shape[3];
   problem.value_width = split.values.shape[3];
-  problem.key_count = cache.dropped_keys + split.keys.shape[2];
+  problem.key_count = split.keys.shape[2];
   measure_sequences(problem);
   check_scoring(problem);
   check_bias_type(tensor_in(options.bias), split.queries.type);

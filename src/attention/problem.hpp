@@ -10,9 +10,13 @@ namespace heed::detail {
 // What a KvCache knows and its caller need not repeat.
 struct CacheContext {
   bool is_cache = false;
-  Index dropped_keys = 0;  // row 0 of the keys and values is this position
-  Index window = -1;       // negative: none
+  Index window = -1;  // negative: none
   Index global_keys = 0;
+  Index count = 0;  // of a list of caches, each of which is one sequence; 0 for a single cache
+  const void* caches = nullptr;
+  const PageTable& (*table_in)(const void* caches, Index sequence) = nullptr;
+
+  const PageTable& pages_of(Index sequence) const { return table_in(caches, sequence); }
 };
 
 struct Problem {

@@ -17,6 +17,7 @@ constexpr Format format(const char* name, Type arithmetic) {
 
 constexpr Format kFormats[] = {
     {"another type", 1, Type::other, nullptr, nullptr},
+    format<std::int8_t>("int8", Type::float32),
     format<bool>("bool", Type::other),
     format<Eigen::half, float>("half", Type::float32),
     format<Eigen::bfloat16, float>("bfloat16", Type::float32),

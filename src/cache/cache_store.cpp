@@ -1,6 +1,6 @@
+// Checks the arguments of a cache's calls, and hands them to its pages or to attention.
 #include "heed/detail/cache_store.hpp"
 
-#include <cstring>
 #include <new>
 #include <utility>
 
@@ -9,25 +9,89 @@
 #include "base/errors.hpp"
 #include "base/float_modes.hpp"
 #include "base/tensors.hpp"
-#include "kernels/table.hpp"
+#include "cache/page_list.hpp"
+#include "cache/shared_pages.hpp"
 
 namespace heed::detail {
 namespace {
 
-constexpr std::align_val_t kAlignment{64};
+const PageTable& table_of(const CacheStore& cache) {
+  static constexpr PageTable kEmpty{};
+  return cache.pages() != nullptr ? cache.pages()->table() : kEmpty;
+}
 
-// Row by row from the first, so `to` may be an earlier part of the same rows.
-void copy_tokens(const Tensor& from, const Tensor& to) {
-  const DefaultFloatModes modes;
-  const auto copy = kernels_for(to.type).copy;
-  for (Index batch = 0; batch < to.shape[0]; ++batch) {
-    for (Index head = 0; head < to.shape[1]; ++head) copy(matrix_of(from, batch, head), matrix_of(to, batch, head));
+const PageTable& table_in(const void* list, Index index) {
+  const auto& caches = *static_cast<const CacheList*>(list);
+  return table_of(*caches.at(caches.list, index));
+}
+
+void check_shapes_match(const CacheList& caches) {
+  if (caches.count == 0) return;
+  const CacheStore* const first = caches.at(caches.list, 0);
+  for (Index index = 0; index < caches.count; ++index) {
+    const CacheStore* const cache = caches.at(caches.list, index);
+    if (cache == nullptr) refuse("caches[", index, "] is a null pointer");
+    const CacheShape &own = cache->shape(), &wanted = first->shape();
+    if (own.batch != 1) refuse("caches[", index, "] has a batch of ", own.batch, ", but attend_all needs 1");
+    const auto check = [&](const char* field, std::optional<Index> a, std::optional<Index> b) {
+      const auto text = [](std::optional<Index> size) { return size ? std::to_string(*size) : "unset"; };
+      if (a == b) return;
+      refuse("the caches differ in shape: ", field, " is ", text(a), " in caches[", index, "], and ", text(b),
+             " in caches[0]");
+    };
+    check("kv_heads", own.kv_heads, wanted.kv_heads);
+    check("key_width", own.key_width, wanted.key_width);
+    check("value_width", own.value_width, wanted.value_width);
+    check("window", own.window, wanted.window);
+    check("global_keys", own.global_keys, wanted.global_keys);
   }
 }
 
-}  // namespace
+void check_within_window(const CacheShape& shape, const Options& options) {
+  if (!shape.window) return;
+  if (options.window_left.value_or(0) > *shape.window) {
+    refuse("window_left is ", *options.window_left, ", but the cache keeps a window of ", *shape.window);
+  }
+  if (options.global_keys.value_or(0) > shape.global_keys) {
+    refuse("global_keys is ", *options.global_keys, ", but beside its window the cache keeps ", shape.global_keys);
+  }
+}
 
-void CacheStore::Release::operator()(std::byte* bytes) const { ::operator delete(bytes, kAlignment); }
+void check_nothing_is_dropped(const Problem& problem) {
+  for (Index index = 0; index < problem.sequences; ++index) {
+    const Sequence sequence = sequence_of(problem, index);
+    const Range dropped = problem.cache.pages_of(index).dropped;
+    const Range lost = positions_of(problem, sequence).seen_by_any({0, sequence.queries.size()}).window.within(dropped);
+    if (sequence.queries.empty() || lost.empty()) continue;
+    refuse("the queries look back to token ", lost.begin, ", but the cache's window has dropped those before ",
+           dropped.end);
+  }
+}
+
+// Its keys and values have the shape of the longest cache, and are never read.
+Problem problem_over(const CacheStore& cache, Index longest, CacheContext context, const Tensor& queries,
+                     const Options& options, const Tensor& output) {
+  const CacheShape& shape = cache.shape();
+  Tensor split = queries;
+  if (queries.form == Form::matrix) {
+    split = split_heads("queries", queries, cache.output_width(queries) / *shape.value_width);
+    split.form = Form::view;
+  }
+  check_within_window(shape, options);
+  context.is_cache = true;
+  context.window = shape.window.value_or(-1);
+  context.global_keys = shape.global_keys;
+  const auto tokens = [&](Index width) {
+    return Tensor{
+        Form::view, cache.type(), const_cast<CacheStore*>(&cache), {shape.batch, shape.kv_heads, longest, width}};
+  };
+  Problem problem = make_problem({split, tokens(shape.key_width), tokens(*shape.value_width)}, options, context);
+  if (shape.window) check_nothing_is_dropped(problem);
+  set_outputs(problem, {output});
+  return problem;
+}
+
+}  // namespace
 
 CacheStore::CacheStore(Type type, const CacheShape& shape) : type_(type), shape_(shape) {
   shape_.value_width = shape.value_width.value_or(shape.key_width);
@@ -36,96 +100,73 @@ CacheStore::CacheStore(Type type, const CacheShape& shape) : type_(type), shape_
            ", key_width ", shape.key_width, " and value_width ", *shape_.value_width);
   }
   if (shape.window.value_or(0) < 0) refuse("a KvCache's window is negative: ", *shape.window);
+  if (shape.global_keys < 0) refuse("a KvCache's global_keys is negative: ", shape.global_keys);
 }
 
-CacheStore::CacheStore(const CacheStore& other) : CacheStore(other.with_rows(other.rows_, other.first_kept_)) {}
+CacheStore::CacheStore(const CacheStore& other)
+    : type_(other.type_),
+      shape_(other.shape_),
+      pages_(other.size() > 0 ? std::make_unique<PageList>(*other.pages_) : nullptr) {}
 
-CacheStore::CacheStore(CacheStore&& other) noexcept : type_(other.type_), shape_(other.shape_) { swap(other); }
+CacheStore::CacheStore(CacheStore&& other) noexcept = default;
 
 CacheStore& CacheStore::operator=(CacheStore other) noexcept {
-  swap(other);
+  shape_ = other.shape_;
+  pages_ = std::move(other.pages_);
   return *this;
 }
 
-void CacheStore::swap(CacheStore& other) noexcept {
-  std::swap(type_, other.type_);
-  std::swap(shape_, other.shape_);
-  std::swap(bytes_, other.bytes_);
-  std::swap(rows_, other.rows_);
-  std::swap(first_row_, other.first_row_);
-  std::swap(first_kept_, other.first_kept_);
-  std::swap(size_, other.size_);
+CacheStore::~CacheStore() = default;
+
+PageList& CacheStore::own_pages() {
+  if (pages_ != nullptr) return *pages_;
+  const auto size = [](Index count) { return static_cast<double>(count); };
+  const double numbers =
+      size(shape_.batch) * size(shape_.kv_heads) * (size(shape_.key_width) + size(*shape_.value_width));
+  if (numbers > 0x1p50) throw std::bad_alloc();  // the size of a page would overflow
+  return *(pages_ = std::make_unique<PageList>(type_, shape_));
 }
 
-// All keys come first, then all values.
-Tensor CacheStore::tokens(Part part, Index begin, Index end) const {
-  const Index width = part == Part::keys ? shape_.key_width : *shape_.value_width;
-  const Index before = part == Part::keys ? 0 : shape_.batch * shape_.kv_heads * rows_ * shape_.key_width;
-  Tensor tensor = dense_tensor(type_, bytes_.get() + (before + (begin - first_row_) * width) * bytes_of(type_),
-                               {shape_.batch, shape_.kv_heads, rows_, width});
-  tensor.shape[2] = end - begin;
-  return tensor;
-}
-
-// A copy with room for `rows` tokens, from position first_kept on.
-CacheStore CacheStore::with_rows(Index rows, Index first_kept) const {
-  const auto size = [](Index count) { return static_cast<long double>(count); };
-  const long double bytes = size(rows) * size(shape_.batch) * size(shape_.kv_heads) * size(bytes_of(type_)) *
-                            (size(shape_.key_width) + size(*shape_.value_width));
-  if (bytes > 0x1p62L) throw std::bad_alloc();
-  CacheStore copy(type_, shape_);
-  copy.bytes_.reset(static_cast<std::byte*>(::operator new(static_cast<std::size_t>(bytes), kAlignment)));
-  copy.rows_ = rows;
-  copy.first_row_ = copy.first_kept_ = first_kept;
-  copy.size_ = size_;
-  for (const Part part : {Part::keys, Part::values}) {
-    copy_tokens(tokens(part, first_kept, size_), copy.tokens(part, first_kept, size_));
-  }
-  return copy;
-}
-
-// With a window, half the rows are slack: the kept tokens move to the front only after as many have been appended.
-Index CacheStore::capacity() const { return shape_.window ? rows_ / 2 : rows_; }
+Index CacheStore::size() const { return table_of(*this).size; }
+Index CacheStore::held() const { return size() - larger(0, table_of(*this).dropped.size()); }
+Index CacheStore::capacity() const { return pages_ != nullptr ? pages_->capacity() : 0; }
 
 void CacheStore::reserve(Index tokens) {
   if (tokens < 0) refuse("cannot reserve ", tokens, " tokens");
-  if (tokens <= capacity()) return;
-  const Index held = larger(smaller(tokens, Index{1} << 61), size_ - first_kept_);
-  *this = with_rows(shape_.window ? 2 * held : held, first_kept_);
+  if (tokens > 0) own_pages().reserve(tokens);
 }
 
 void CacheStore::truncate(Index size) {
-  if (size < 0 || size > size_) refuse("cannot truncate a KvCache of ", size_, " tokens to ", size);
-  if (size > 0 && first_kept_ > 0 && size - *shape_.window < first_kept_) {
-    refuse("cannot truncate to ", size, " tokens: the window of ", *shape_.window, " has dropped those before ",
-           first_kept_);
-  }
-  size_ = size;
-  if (size == 0) first_row_ = first_kept_ = 0;
+  if (size < 0 || size > this->size()) refuse("cannot truncate a KvCache of ", this->size(), " tokens to ", size);
+  if (size < this->size()) pages_->truncate(size);
 }
 
-void CacheStore::append(const Tensor& keys, const Tensor& values) {
+void CacheStore::stage(const Tensor& keys, const Tensor& values) {
   const Index count = keys.shape[2];
   const Tensor new_keys = with_shape("keys", keys, keys.type, {shape_.batch, shape_.kv_heads, count, shape_.key_width});
   const Tensor new_values =
       with_shape("values", values, values.type, {shape_.batch, shape_.kv_heads, count, *shape_.value_width});
-  if (count == 0) return;
+  if (count > 0) own_pages().stage(new_keys, new_values);
+}
 
-  // The first of the new tokens may look a whole window back.
-  const Index first_kept = shape_.window ? larger(first_kept_, size_ - *shape_.window) : 0;
-  const Index held = size_ + count - first_kept;
-  if (held > capacity()) {
-    *this = with_rows(larger(shape_.window ? 2 * held : held, 2 * rows_), first_kept);
-  } else if (size_ + count - first_row_ > rows_) {
-    for (const Part part : {Part::keys, Part::values}) {
-      copy_tokens(tokens(part, first_kept, size_), tokens(part, first_row_, first_row_ + size_ - first_kept));
+void CacheStore::commit() {
+  if (pages_ != nullptr) pages_->commit();
+}
+
+void CacheStore::abandon() {
+  if (pages_ != nullptr) pages_->abandon();
+}
+
+void CacheStore::read(Index entry, const Tensor& keys, const Tensor& values) const {
+  if (entry < 0 || entry >= shape_.batch) refuse("entry is ", entry, ", but the cache has a batch of ", shape_.batch);
+  for (const auto& [part, matrix] :
+       {std::pair(PageList::Part::keys, keys), std::pair(PageList::Part::values, values)}) {
+    if (!given(matrix) || size() == 0) continue;
+    const Tensor heads = split_heads("the result", matrix, shape_.kv_heads);
+    for (Index head = 0; head < shape_.kv_heads; ++head) {
+      pages_->read(part, entry * shape_.kv_heads + head, matrix_of(heads, 0, head));
     }
-    first_row_ = first_kept;
   }
-  copy_tokens(new_keys, tokens(Part::keys, size_, size_ + count));
-  copy_tokens(new_values, tokens(Part::values, size_, size_ + count));
-  first_kept_ = first_kept;
-  size_ += count;
 }
 
 Index CacheStore::output_width(const Tensor& queries) const {
@@ -137,27 +178,39 @@ Index CacheStore::output_width(const Tensor& queries) const {
 }
 
 void CacheStore::attend(const Tensor& queries, const Options& options, const Tensor& output) const {
-  Tensor split = queries;
-  if (queries.form == Form::matrix) {
-    split = split_heads("queries", queries, output_width(queries) / *shape_.value_width);
-    split.form = Form::view;
-  }
-  if (shape_.window && options.window_left.value_or(0) > *shape_.window) {
-    refuse("window_left is ", *options.window_left, ", but the cache keeps a window of ", *shape_.window);
-  }
   const DefaultFloatModes modes;
-  Problem problem =
-      make_problem({split, tokens(Part::keys, first_kept_, size_), tokens(Part::values, first_kept_, size_)}, options,
-                   {true, first_kept_, shape_.window.value_or(-1)});
-  for (Index sequence = 0; first_kept_ > 0 && sequence < problem.sequences; ++sequence) {
-    const Sequence entry = sequence_of(problem, sequence);
-    const Range seen = positions_of(problem, entry).seen_by_any({0, entry.queries.size()}).run_from(0);
-    if (entry.queries.empty() || seen.empty() || seen.begin >= first_kept_) continue;
-    refuse("the queries look back to token ", seen.begin, ", but the cache's window has dropped those before ",
-           first_kept_);
+  CacheContext context;
+  context.caches = &table_of(*this);
+  context.table_in = [](const void* table, Index /*sequence*/) -> const PageTable& {
+    return *static_cast<const PageTable*>(table);
+  };
+  run_forward(problem_over(*this, size(), context, queries, options, output));
+}
+
+Index output_width(const CacheList& caches, const Tensor& queries) {
+  check_shapes_match(caches);
+  return caches.count > 0 ? caches.at(caches.list, 0)->output_width(queries) : 0;
+}
+
+void attend_caches(const CacheList& caches, const Tensor& queries, const Options& options, const Tensor& output) {
+  check_shapes_match(caches);
+  const Index rows = queries.shape[2], starts = static_cast<Index>(options.query_starts.size());
+  if (rows != caches.count && (starts == 0 || caches.count == 0)) {
+    refuse("there are ", caches.count, " caches, but ", rows, " rows of queries: give one for each, or query_starts");
   }
-  set_outputs(problem, {output});
-  run_forward(problem);
+  if (starts != 0 && starts != caches.count + 1) {
+    refuse("query_starts has ", starts, " entries, but ", caches.count, " caches need ", caches.count + 1);
+  }
+  if (caches.count == 0) return check_matrix_shape("output", output, 0, output.shape[3]);
+
+  const DefaultFloatModes modes;
+  CacheContext context;
+  context.count = caches.count;
+  context.caches = &caches;
+  context.table_in = table_in;
+  Index longest = 0;
+  for (Index index = 0; index < caches.count; ++index) longest = larger(longest, context.pages_of(index).size);
+  run_forward_sharing(problem_over(*caches.at(caches.list, 0), longest, context, queries, options, output));
 }
 
 }  // namespace heed::detail

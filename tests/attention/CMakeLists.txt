@@ -2,13 +2,13 @@ heed_add_test(test_attention fast_test.cpp gradients_test.cpp numerics_test.cpp 
 heed_add_test(test_api any_scalar_test.cpp eigen_api_test.cpp errors_test.cpp)
 heed_add_test(test_vectors vectors_test.cpp)
 heed_add_test(test_threads threads_test.cpp)
-heed_add_test(test_memory memory_test.cpp)
+heed_add_test(test_memory memory_test.cpp ../support/allocations.cpp)
 
 # Not a test, as its cases are not in the repository. It is built only when named.
 add_executable(onnx_runner EXCLUDE_FROM_ALL onnx_runner.cpp)
 target_link_libraries(onnx_runner PRIVATE heed_test_support nlohmann_json::nlohmann_json)
 target_compile_options(onnx_runner PRIVATE -O0)
-set_target_properties(onnx_runner PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+set_target_properties(onnx_runner PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests HEED_USES_INTERNALS ON)
 heed_warnings(onnx_runner)
 
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")

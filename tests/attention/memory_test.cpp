@@ -2,40 +2,14 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cstdlib>
 #include <new>
 
 #include "heed/attention.hpp"
 #include "heed/vectors.hpp"
+#include "support/allocations.hpp"
 #include "support/checks.hpp"
 #include "support/eigen.hpp"
-
-namespace {
-
-std::atomic<std::size_t> allocations{0}, bytes_allocated{0};
-std::atomic<long> allocations_until_failure{-1};
-
-void* allocate(std::size_t size, std::size_t alignment) {
-  ++allocations;
-  bytes_allocated += size;
-  void* memory =
-      allocations_until_failure-- == 0 ? nullptr : std::aligned_alloc(alignment, (size / alignment + 1) * alignment);
-  return memory != nullptr ? memory : throw std::bad_alloc();
-}
-
-}  // namespace
-
-void* operator new(std::size_t size) { return allocate(size, alignof(std::max_align_t)); }
-void* operator new[](std::size_t size) { return allocate(size, alignof(std::max_align_t)); }
-void* operator new(std::size_t size, std::align_val_t alignment) {
-  return allocate(size, static_cast<std::size_t>(alignment));
-}
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete[](void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
-void operator delete[](void* memory, std::size_t) noexcept { std::free(memory); }
-void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
 
 namespace heed::test {
 
@@ -152,14 +126,6 @@ TEST_CASE("no call needs more than 96 KB of stack") {
   CHECK(stack_of(calls) - stack_of([](void*) -> void* { return nullptr; }) <= 96 * 1024);
 }
 #endif
-
-TEST_CASE("appending allocates a logarithmic number of times") {
-  const Eigen::MatrixXf token = Eigen::MatrixXf::Ones(1, 4);
-  KvCache cache({.key_width = 4});
-  const std::size_t before = allocations;
-  for (int i = 0; i < 4096; ++i) cache.append(token, token);
-  CHECK(allocations - before <= 13);
-}
 
 TEST_CASE("working memory does not grow with n × m") {
   const auto bytes_for = [](Index tokens) {

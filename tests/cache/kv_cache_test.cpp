@@ -38,7 +38,7 @@ TEST_CASE_TEMPLATE("token by token, in chunks or at once, the outputs agree", T,
         output.middleRows(at, count) = cache.attend(Q.middleRows(at, count), step);
       }
       CHECK(distance(array_of(output, 4), wanted) <= kFloatError);
-      if (window) CHECK(cache.capacity() <= 2 * (*window + most));
+      if (window) CHECK(cache.keys().rows() <= *window + 1 + std::max<Index>(most, 64));
     }
   }
 }
@@ -60,6 +60,8 @@ TEST_CASE("truncate, clear, copy and move") {
   CHECK(beam.size() == 0);
   const KvCache<double> moved = std::move(cache);
   CHECK(mean(moved) == 6);
+  cache.append(row(0), row(4));  // NOLINT(bugprone-use-after-move): it is left empty, with its shape
+  CHECK(mean(cache) == 4);
 }
 
 TEST_CASE("a batch through views") {
@@ -70,26 +72,55 @@ TEST_CASE("a batch through views") {
     cache.append(View(zeros.data(), {2, 1, 1, 1}), View(values.data() + i, {2, 1, 1, 1}, {2, 0, 0, 0}));
   cache.attend_into(View(output.data(), {2, 2, 1, 1}), View(zeros.data(), {2, 2, 1, 1}), {.key_lengths = {2, 1}});
   CHECK(output == std::vector<float>{2, 2, 10, 10});
+  CHECK(cache.values(1) == Eigen::Vector2f(10, 30));
+  check_refused([&] { cache.keys(2); }, "entry is 2");
+}
+
+TEST_CASE("a window can return to any size within 64 of its greatest") {
+  const auto token = [](Index t) { return MatrixXf::Constant(1, 1, static_cast<float>(t)); };
+  for (const Index greatest : {24, 127, 128, 200}) {
+    KvCache cache({.key_width = 1, .window = 8});
+    for (Index t = 0; t < greatest; ++t) cache.append(token(0), token(t));
+    for (Index size = greatest; size >= std::max<Index>(9, greatest - 64); --size) {
+      cache.truncate(size);
+      CHECK(cache.attend(token(0))(0, 0) == doctest::Approx(static_cast<double>(size - 5)));
+    }
+  }
+}
+
+TEST_CASE("global keys stay visible beside the window") {
+  KvCache cache({.key_width = 1, .value_width = 300, .window = 4, .global_keys = 2});
+  for (Index t = 0; t < 300; ++t) {
+    cache.append(MatrixXf::Zero(1, 1), Eigen::RowVectorXf::Unit(300, t));
+    Eigen::RowVectorX<bool> wanted = Eigen::RowVectorX<bool>::Constant(300, false);
+    for (Index j = 0; j <= t; ++j) wanted[j] = j < 2 || j >= t - 4;
+    CHECK((cache.attend(MatrixXf::Zero(1, 1)).array() > 0).matrix() == wanted);
+  }
+  CHECK(cache.values().rows() == 2 + 4 + 1 + 64);
+  check_refused([&] { cache.attend(MatrixXf::Zero(1, 1), {.global_keys = 3}); }, "the cache keeps 2");
+  cache.truncate(2);
+  CHECK(cache.values() == MatrixXf::Identity(2, 300));
 }
 
 TEST_CASE("a refused call changes nothing") {
   const auto ones = [](Index rows, Index cols) { return MatrixXf::Ones(rows, cols).eval(); };
   KvCache cache({.kv_heads = 2, .key_width = 2, .window = 3});
-  cache.append(ones(10, 4), ones(10, 4));
+  cache.append(ones(100, 4), ones(100, 4));
   cache.append(ones(2, 4), 3 * ones(2, 4));
   const MatrixXf before = cache.attend(ones(1, 4));
   check_refused([&] { cache.append(ones(1, 4), ones(2, 4)); }, "values is 2 x 4, but must be 1 x 4");
   check_refused([&] { cache.append(ones(1, 6), ones(1, 4)); }, "keys is 1 x 6");
-  check_refused([&] { cache.truncate(13); }, "12 tokens to 13");
-  check_refused([&] { cache.truncate(9); }, "dropped those before 7");
-  check_refused([&] { cache.attend(ones(3, 4)); }, "look back to token 6");
+  check_refused([&] { cache.truncate(103); }, "102 tokens to 103");
+  check_refused([&] { cache.truncate(37); }, "dropped those before 34");
+  check_refused([&] { cache.attend(ones(66, 4)); }, "look back to token 33");
   check_refused([&] { cache.attend(ones(1, 4), {.window_left = 4}); }, "keeps a window of 3");
   check_refused([&] { cache.attend(ones(1, 5)); }, "key_width 2");
   check_refused([] { KvCache none({}); }, "key_width 0");
+  check_refused([] { KvCache none({.key_width = 1, .global_keys = -1}); }, "global_keys is negative");
   CHECK_THROWS_AS(cache.reserve(std::numeric_limits<Index>::max()), std::bad_alloc);
-  CHECK(cache.size() == 12);
+  CHECK(cache.size() == 102);
   CHECK(cache.attend(ones(1, 4)) == before);
-  cache.truncate(10);
+  cache.truncate(100);
   CHECK(matrix_distance(cache.attend(ones(1, 4), {.window_left = 2}), ones(1, 4)) <= kFloatError);
 }
 

@@ -1,6 +1,7 @@
 // The one form in which arrays enter the compiled library: no Eigen type crosses that border.
 #pragma once
 
+#include <cstdint>
 #include <type_traits>
 
 #include "heed/detail/eigen_storage.hpp"
@@ -13,12 +14,14 @@ struct bfloat16;
 
 namespace heed::detail {
 
-enum class Type { other, boolean, float16, bfloat16, float32, float64, long_double };
+enum class Type { other, int8, boolean, float16, bfloat16, float32, float64, long_double };
 
 template <class T>
 inline constexpr Type kTypeOf = Type::other;
 template <class T>
 inline constexpr Type kTypeOf<const T> = kTypeOf<T>;
+template <>
+inline constexpr Type kTypeOf<std::int8_t> = Type::int8;
 template <>
 inline constexpr Type kTypeOf<bool> = Type::boolean;
 template <>

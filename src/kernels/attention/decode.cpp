@@ -23,6 +23,7 @@ class Decode {
     span_ = smaller(span_, round_up(shape.keys, kLanes<T>));
     softmaxes_ = scratch.take<RunningSoftmax<T>>(rows);
     queries_ = scratch.take<T>(rows * query_step_);
+    stepped_ = scratch.take<T>(shape.is_narrow ? rows * query_step_ : 0);
     scores_ = scratch.take<T>(rows * span_);
     recent_ = scratch.take<T>(rows * value_step_);
     settled_ = scratch.take<T>(shape.keys >= kSettleTiles * kTileKeys ? rows * value_step_ : 0);
@@ -96,15 +97,58 @@ class Decode {
 
   void accumulate(const QueryBlock& block, const KeyRun& run) {
     const Range keys = run.positions;
-    multiply_streaming<T>({queries_, rows_, query_step_}, run.keys.transposed(), fetch_distance(run.keys),
-                          {scores_, rows_, span_}, false);
+    if (run.is_quantised()) {
+      score_bytes(run);
+    } else {
+      multiply_streaming<T>({queries_, rows_, query_step_}, run.keys.transposed(), fetch_distance(run.keys),
+                            {scores_, rows_, span_}, false);
+    }
     Vector<T> maxima[kDecodeRows];
     const bool may_hide = adjust_scores(block, keys, maxima) && (shape_.has_mask || shape_.has_terms);
     if (may_hide) note_seen_keys(keys.size());
     weigh(maxima, keys.size());
     if (block.head().scoring->dropout > 0) each_tile(block, keys, [](const Scores& tile) { tile.drop(); });
-    may_hide ? add_visible_values(run.values) : add_values(run.values, recent_, !is_empty_);
+    if (run.is_quantised()) {
+      add_bytes(run);
+    } else {
+      may_hide ? add_visible_values(run.values) : add_values(run.values, recent_, !is_empty_);
+    }
     is_empty_ = false;
+  }
+
+  // q·key = q·centres + (q ∘ steps)·bytes
+  void score_bytes(const KeyRun& run) {
+    if constexpr (std::is_same_v<T, float>) {
+      const QuantisedHead& head = run.quantised;
+      const Index vectors = divide_up(run.keys.rows, kLanes<T>);
+      for (Index row = 0; row < rows_; ++row) {
+        Vector<T> common{};
+        for (Index c = 0; c < query_step_; c += kLanes<T>) {
+          const Vector<T> query = load(queries_ + row * query_step_ + c);
+          store(stepped_ + row * query_step_ + c,
+                query * load_as<T>(reinterpret_cast<const Bfloat16*>(head.steps) + c));
+          common += query * load(head.centres + c);
+        }
+        common = splat(sum_of_lanes(common));
+        for (Index v = 0; v < vectors; ++v) store(scores_ + row * span_ + v * kLanes<T>, common);
+      }
+      multiply<true>(Product<T, std::int8_t>{rows_, vectors, run.keys.cols, stepped_, query_step_, 1, head.keys,
+                                             kPageTokens, scores_, span_, true});
+    }
+  }
+
+  // The weights take the values' scales.
+  void add_bytes(const KeyRun& run) {
+    if constexpr (std::is_same_v<T, float>) {
+      const QuantisedHead& head = run.quantised;
+      for (Index j = 0; j < run.values.rows; j += kLanes<T>) {
+        const Vector<T> scales = load_first<T>(head.scales + j, smaller(kLanes<T>, run.values.rows - j));
+        for (Index row = 0; row < rows_; ++row)
+          store(scores_ + row * span_ + j, load(scores_ + row * span_ + j) * scales);
+      }
+      multiply<true>(Product<T, std::int8_t>{rows_, value_vectors(), run.values.rows, scores_, span_, 1, head.values,
+                                             head.value_width, recent_, value_step_, !is_empty_});
+    }
   }
 
   template <class Visit>
@@ -220,7 +264,7 @@ class Decode {
   bool has_met_nan_ = false;
   Visibility visible_;
   RunningSoftmax<T>* softmaxes_;
-  T *queries_, *scores_, *recent_, *settled_, *spare_, *is_seen_;
+  T *queries_, *stepped_, *scores_, *recent_, *settled_, *spare_, *is_seen_;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "kernels/attention/int16_operands.hpp"
 #include "kernels/attention/tile_products.hpp"
 #include "kernels/attention/tiles.hpp"
+#include "kernels/attention/widen.hpp"
 #include "kernels/formats/packing.hpp"
 #include "kernels/product/pair_kernel.hpp"
 #include "kernels/table.hpp"
@@ -53,8 +54,8 @@ class FastTiles final : public Tiles<float> {
       pack(stored, room, line_step<float>(stored.cols));
       return row_major(room, stored.rows, stored.cols, line_step<float>(stored.cols));
     };
-    keys_ = widened(run.keys, key_tile_, 2 * kCount);
-    values_ = widened(run.values, value_tile_, kCount);
+    keys_ = run.is_quantised() ? widened_keys(run, key_tile_) : widened(run.keys, key_tile_, 2 * kCount);
+    values_ = run.is_quantised() ? widened_values(run, value_tile_) : widened(run.values, value_tile_, kCount);
     int_keys_.set(keys_.as<float>());
     int_values_.set(values_.as<float>());
   }

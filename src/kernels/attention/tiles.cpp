@@ -5,6 +5,7 @@
 #include "kernels/attention/entry_points.hpp"
 #include "kernels/attention/outliers.hpp"
 #include "kernels/attention/tile_products.hpp"
+#include "kernels/attention/widen.hpp"
 #include "kernels/formats/packing.hpp"
 
 namespace heed::detail::HEED_ISA {
@@ -136,8 +137,8 @@ template <class T>
 void Tiles<T>::start_tile(Range tile) {
   const KeyRun run = heads_->source.run(tile);
   tile_ = tile;
-  keys_ = packs_ ? pack_if_needed(run.keys, key_tile_) : run.keys;
-  values_ = packs_ ? pack_if_needed(run.values, value_tile_) : run.values;
+  keys_ = packs_ ? widened_keys(run, key_tile_) : run.keys;
+  values_ = packs_ ? widened_values(run, value_tile_) : run.values;
 }
 
 template <class T>

@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "kernels/simd/bytes.hpp"
 #include "kernels/simd/vector.hpp"
 
 namespace heed::detail::HEED_ISA {
@@ -64,13 +65,15 @@ HEED_INLINE Shorts narrow(Half /*type*/, Vector<float> x) {
 #endif
 }
 
-// Stored is T or, for float, a 16-bit type. No alignment is needed.
+// Stored is T or, for float, a 16-bit type or int8. No alignment is needed.
 template <class T, class Stored>
 HEED_INLINE Vector<T> load_as(const Stored* from) {
   if constexpr (std::is_same_v<T, Stored>) {
     Vector<T> x;
     std::memcpy(&x, from, sizeof x);
     return x;
+  } else if constexpr (std::is_same_v<Stored, std::int8_t>) {
+    return __builtin_convertvector(HEED_INTEGER_ISA::load_bytes_as_int32(from), Vector<T>);
   } else {
     Shorts bits;
     std::memcpy(&bits, from, sizeof bits);
