@@ -4,6 +4,7 @@ project(heed_bench LANGUAGES CXX)
 
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 find_package(Eigen3 REQUIRED NO_MODULE)
+set(HEED_BUILD_TRANSFORMER ON)
 add_subdirectory(.. heed EXCLUDE_FROM_ALL)
 
 # Hidden symbols keep one module's Eigen code from standing in for another's.
@@ -17,6 +18,9 @@ add_contender(heed_shim native/heed_shim.cpp)
 target_link_libraries(heed_shim PRIVATE heed::heed)
 target_compile_definitions(heed_shim PRIVATE
   BENCH_TOOLCHAIN="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}, Eigen ${Eigen3_VERSION}")
+
+add_contender(transformer_shim native/transformer_shim.cpp)
+target_link_libraries(transformer_shim PRIVATE heed::transformer)
 
 add_contender(eigen_default native/plain_eigen.cpp)
 target_link_libraries(eigen_default PRIVATE Eigen3::Eigen)

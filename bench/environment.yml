@@ -6,6 +6,9 @@ dependencies:
   - onednn=3.13
   - pip
   - pip:
+      - ctranslate2==4.9.*
+      - gguf==0.19.*
+      - llama-cpp-python==0.3.38  # compiles llama.cpp for this processor, which takes some minutes
       - matplotlib==3.11.*
       - onnx==1.24.*
       - onnxruntime==1.32.*

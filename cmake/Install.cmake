@@ -11,7 +11,7 @@ else()
   set(heed_origin $ORIGIN)
 endif()
 
-foreach(library heed heed_seq2seq)
+foreach(library heed heed_seq2seq heed_transformer)
   if(TARGET ${library})
     string(REPLACE heed_ "" name ${library})
     set_target_properties(${library} PROPERTIES EXPORT_NAME ${name} INSTALL_RPATH ${heed_origin}
@@ -21,7 +21,7 @@ foreach(library heed heed_seq2seq)
 endforeach()
 
 if(HEED_BUILD_EXAMPLES)
-  foreach(program attend seq2seq)
+  foreach(program attend seq2seq embed translate generate)
     if(TARGET ${program})
       set_target_properties(${program} PROPERTIES INSTALL_RPATH ${heed_origin}/${heed_bin_to_lib})
       install(TARGETS ${program})

@@ -52,14 +52,17 @@ SafetensorsReader::SafetensorsReader(std::istream& bytes) : bytes_(bytes) {
   Index length = 0;
   bytes.seekg(begin).read(reinterpret_cast<char*>(&length), kLengthBytes);
   require(bytes.good(), "the file is empty or truncated: it has ", end - begin, " bytes");
+  require(std::string_view(reinterpret_cast<char*>(&length), kLengthBytes) != "version ",
+          "this is a Git LFS pointer, and not a safetensors file: fetch the file with git lfs pull");
   require(length > 0 && length <= kMaxHeaderBytes, "this is not a safetensors file");
   data_begin_ = begin + kLengthBytes + length;
   data_size_ = end - data_begin_;
   require(data_size_ >= 0, "the file is truncated inside its header, or is not a safetensors file");
-  require(bytes.peek() == '{', "this is not a safetensors file");
 
   std::string header(static_cast<std::size_t>(length), ' ');
   bytes.read(header.data(), length);
+  const std::size_t start = header.find_first_not_of(" \t\r\n");
+  require(start != std::string::npos && header[start] == '{', "this is not a safetensors file");
   try {
     parse(header);
   } catch (const nlohmann::json::exception& error) {

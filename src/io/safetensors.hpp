@@ -28,7 +28,19 @@ void write_safetensors(const std::filesystem::path& path, const Metadata& metada
 // Reads in two steps, so that the metadata can say which tensors to expect.
 class SafetensorsReader {
  public:
+  struct Entry {
+    std::string type;
+    std::vector<Index> shape;
+    Index begin = 0;  // in bytes from the end of the header
+    Index end = 0;
+  };
+
   explicit SafetensorsReader(std::istream& bytes);
+
+  // As the header has them: their sizes and offsets are not yet checked.
+  const std::map<std::string, Entry>& entries() const { return entries_; }
+  Index data_begin() const { return data_begin_; }
+  Index data_size() const { return data_size_; }
 
   // The value of a key in the metadata. Throws if there is none, or if it is not of that form.
   bool has(const std::string& key) const { return metadata_.contains(key); }
@@ -39,13 +51,6 @@ class SafetensorsReader {
   std::vector<float> read(const std::vector<TensorPlace>& expected);
 
  private:
-  struct Entry {
-    std::string type;
-    std::vector<Index> shape;
-    Index begin = 0;  // in bytes from the end of the header
-    Index end = 0;
-  };
-
   void parse(const std::string& header);
   void check(const std::vector<TensorPlace>& expected) const;
 

@@ -13,3 +13,4 @@ target_sources(heed PRIVATE
   trainable_linear.cpp
   weight_memory.cpp
 )
+target_sources(heed PRIVATE block.cpp)

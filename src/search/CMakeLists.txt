@@ -1,1 +1,1 @@
-heed_internal_layer(heed_search beam_search.cpp)
+heed_internal_layer(heed_search beam_search.cpp penalties.cpp sampling.cpp)

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <tuple>
 
 #include "base/errors.hpp"
 #include "kernels/elementwise/parts.hpp"
+#include "search/largest.hpp"
 
 namespace heed::detail {
 namespace {
@@ -25,18 +25,21 @@ class Beam {
   std::vector<SearchPath> take_ended() { return std::move(ended_); }
 
   // `logits` begins with the search's first row. Returns how each path that is still open came about.
-  std::vector<Continuation> extend(const MatrixOf<const float>& logits, const float* log_sums,
-                                   std::vector<Candidate>& candidates) {
-    rank(logits, log_sums, candidates);
+  std::vector<Continuation> extend(SearchedModel& model, const MatrixOf<const float>& logits, const float* log_sums) {
     std::vector<SearchPath> open;
     std::vector<Continuation> steps;
-    for (const auto& [log_probability, step] : candidates) {
+    Index rank = 0;
+    for (const auto& [log_probability, step] : likeliest(model, logits, log_sums)) {
+      if (std::ssize(open) == options_.beam) break;
       SearchPath path = open_[step.row - first_row_];
       path.log_probability = log_probability;
-      if (step.token == options_.end_token || std::ssize(path.tokens) == options_.most_tokens) {
-        path.cut = step.token != options_.end_token;
+      const bool within_beam = rank++ < options_.beam;
+      const bool ends = std::ranges::count(options_.end_tokens, step.token) > 0;
+      if (ends || std::ssize(path.tokens) == options_.most_tokens) {
+        path.cut = !ends;
+        path.last_token = step.token;
         const auto same_tokens = [&](const SearchPath& other) { return other.tokens == path.tokens; };
-        if (!path.cut || std::ranges::none_of(ended_, same_tokens)) ended_.push_back(std::move(path));
+        if (within_beam && (ends || std::ranges::none_of(ended_, same_tokens))) ended_.push_back(std::move(path));
         continue;
       }
       path.tokens.push_back(step.token);
@@ -45,10 +48,10 @@ class Beam {
       steps.push_back(step);
     }
 
-    std::ranges::stable_sort(ended_, std::greater(), &SearchPath::log_probability);
+    std::ranges::stable_sort(ended_, std::greater(), [&](const SearchPath& path) { return ended_score(path); });
     if (std::ssize(ended_) >= options_.best) {
       ended_.resize(options_.best);
-      if (!open.empty() && open.front().log_probability <= ended_.back().log_probability) open.clear();
+      if (!open.empty() && !may_overtake(open.front(), ended_.back())) open.clear();
     }
     open_ = std::move(open);
     steps.resize(open_.size());
@@ -56,21 +59,46 @@ class Beam {
   }
 
  private:
-  // Leaves the `beam` likeliest continuations, in order.
-  void rank(const MatrixOf<const float>& logits, const float* log_sums, std::vector<Candidate>& candidates) const {
-    candidates.clear();
+  double score(const SearchPath& path, Index length) const {
+    return path.log_probability / std::pow(static_cast<double>(length), options_.length_penalty);
+  }
+  double ended_score(const SearchPath& path) const { return score(path, std::ssize(path.tokens) + 1); }
+
+  // Probabilities only fall, but a positive length penalty rewards a longer path.
+  bool may_overtake(const SearchPath& open, const SearchPath& ended) const {
+    const bool may_grow = options_.stop == BeamStop::kCertain && options_.length_penalty > 0;
+    return options_.stop != BeamStop::kFull &&
+           score(open, may_grow ? options_.most_tokens + 1 : std::ssize(open.tokens)) > ended_score(ended);
+  }
+
+  // In order, and among equals by row and token. To refill the beam, there are enough even if every path ends.
+  std::vector<Candidate> likeliest(SearchedModel& model, const MatrixOf<const float>& logits,
+                                   const float* log_sums) const {
+    const Index wanted = options_.beam * (options_.refill ? 1 + std::ssize(options_.end_tokens) : 1);
+    std::vector<Candidate> kept;
     for (Index i = 0; i < std::ssize(open_); ++i) {
       require(std::isfinite(log_sums[i]), "the model's weights are too large: its scores overflow");
-      for (Index token = 0; token < logits.cols; ++token) {
-        candidates.push_back(
-            {open_[i].log_probability + (logits.row(i)[token] - log_sums[i]), {first_row_ + i, token}});
-      }
+      const std::span<const float> row(logits.row(i), logits.cols);
+      const std::span<const float> adjusted = model.adjusted(first_row_ + i, row, log_sums[i]);
+      const std::span<const float> scores = adjusted.empty() ? row : adjusted;
+      const float log_sum = adjusted.empty() ? log_sums[i] : 0;
+      // Scores below this cannot get in, whatever the rounding.
+      const auto least_score = [&] {
+        if (std::ssize(kept) < wanted) return -INFINITY;
+        const auto gap = static_cast<float>(kept.back().log_probability - open_[i].log_probability);
+        return gap + log_sum - 1e-5F * (1 + std::abs(gap) + std::abs(log_sum));
+      };
+      float least = least_score();
+      for_each_above(scores, least, [&](Index token) {
+        const Candidate candidate{open_[i].log_probability + (scores[token] - log_sum), {first_row_ + i, token}};
+        kept.insert(
+            std::ranges::upper_bound(kept, candidate.log_probability, std::greater(), &Candidate::log_probability),
+            candidate);
+        if (std::ssize(kept) > wanted) kept.pop_back();
+        least = least_score();
+      });
     }
-    const Index kept = std::min(options_.beam, std::ssize(candidates));
-    std::ranges::partial_sort(candidates, candidates.begin() + kept, std::less(), [](const Candidate& c) {
-      return std::tuple(-c.log_probability, c.step.row, c.step.token);
-    });
-    candidates.resize(kept);
+    return kept;
   }
 
   BeamOptions options_;
@@ -87,7 +115,6 @@ std::vector<std::vector<SearchPath>> beam_search(SearchedModel& model, Index sea
   for (Index search = 0; search < searches; ++search) beams.emplace_back(search, options);
   std::vector<float> probabilities;
   std::vector<float> log_sums;
-  std::vector<Candidate> candidates;
 
   for (Range open{0, searches}; !open.empty();) {  // the searches outside have ended
     const MatrixOf<const float> logits = model.next_logits(open);
@@ -97,7 +124,7 @@ std::vector<std::vector<SearchPath>> beam_search(SearchedModel& model, Index sea
     for (Index search = open.begin; search < open.end; ++search) {
       if (!beams[search].is_open()) continue;
       const Range rows = Range{0, logits.rows}.piece(search - open.begin, options.beam);
-      model.continue_paths(search, beams[search].extend(logits.row_block(rows), &log_sums[rows.begin], candidates));
+      model.continue_paths(search, beams[search].extend(model, logits.row_block(rows), &log_sums[rows.begin]));
     }
     while (!open.empty() && !beams[open.begin].is_open()) ++open.begin;
     while (!open.empty() && !beams[open.end - 1].is_open()) --open.end;

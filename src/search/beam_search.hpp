@@ -24,25 +24,39 @@ class SearchedModel {
   virtual MatrixOf<const float> next_logits(Range searches) = 0;
   // The search's row i is to hold continuations[i]. With none, the search has ended.
   virtual void continue_paths(Index search, std::span<const Continuation> continuations) = 0;
+  // Scores to rank a row's tokens by in place of logits - log_sum, or none. They last until the next call.
+  virtual std::span<const float> adjusted(Index /*row*/, std::span<const float> /*logits*/, float /*log_sum*/) {
+    return {};
+  }
+};
+
+// When a search that has its `best` paths stops. These are transformers' early_stopping: "never", false and true.
+enum class BeamStop {
+  kCertain,  // no open path can overtake them
+  kLikely,   // none would if it ended now
+  kFull,     // at once
 };
 
 struct BeamOptions {
   Index beam = 1;
   Index best = 1;  // paths to return, at most `beam`
-  Index end_token = 0;
+  std::vector<Index> end_tokens = {0};
   Index most_tokens = 0;
+  double length_penalty = 0;  // ended paths are ranked by log_probability / (tokens + 1)^length_penalty
+  bool refill = false;        // a path that ends makes room for the next likeliest
+  BeamStop stop = BeamStop::kCertain;
 };
 
 struct SearchPath {
   std::vector<Index> tokens;  // without the end token
   std::vector<Index> rows;    // the row whose logits gave each token
   double log_probability = 0;
-  bool cut = false;  // at most_tokens, before it ended
+  bool cut = false;      // at most_tokens, before it ended
+  Index last_token = 0;  // the end token, or the one for which there was no room
 };
 
-// For each search, up to options.best paths: the likeliest first.
-// At each step the `beam` likeliest continuations of a search's paths are kept. Those that end leave the beam, and the
-// search stops when no open path can overtake the `best` likeliest ended ones: probabilities only fall.
+// For each search, up to options.best paths: the best first.
+// At each step the `beam` likeliest continuations of a search's paths are kept, and those that end leave the beam.
 std::vector<std::vector<SearchPath>> beam_search(SearchedModel& model, Index searches, const BeamOptions& options);
 
 }  // namespace heed::detail

@@ -4,7 +4,7 @@ namespace heed::seq2seq::detail {
 
 SearchedNetwork::SearchedNetwork(const Network<float>& network, const DecodingOptions& options)
     : network_(network),
-      options_{options.beam, options.best, kBoundary, kMaxTokens},
+      options_{options.beam, options.best, {kBoundary}, kMaxTokens},
       aligns_(options.alignment && network.architecture.score != Score::kNone),
       encoder_(network, {}),
       decoder_(network, {}) {}

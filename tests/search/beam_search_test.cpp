@@ -52,6 +52,13 @@ TEST_CASE("a beam finds the path that greedy decoding misses") {
 }
 
 TEST_CASE("a path that does not end is cut") {
-  const SearchPath path = second_search({.end_token = 2, .most_tokens = 3}).at(0);
+  const SearchPath path = second_search({.end_tokens = {2}, .most_tokens = 3}).at(0);
   CHECK((path.cut && path.tokens == std::vector<Index>{1, 0, 1}));
+}
+
+TEST_CASE("a length penalty favours a longer path, unless the search stops as soon as it is full") {
+  BeamOptions options{.beam = 2, .best = 2, .most_tokens = 5, .length_penalty = 3, .refill = true};
+  CHECK(second_search(options).at(0).tokens.size() == 5);
+  options.stop = BeamStop::kFull;
+  CHECK(second_search(options).at(0).tokens == std::vector<Index>{2});
 }

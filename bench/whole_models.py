@@ -1,0 +1,231 @@
+"""Times whole models in heed and in inference engines, and prints the tables of docs/transformer.md."""
+
+import argparse
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import numpy as np
+from transformers import AutoTokenizer
+
+from harness import engines, native
+from harness.checkpoints import MINILM, SMOLLM, T5, TEXT, HeedModel, cosine, divergence, folder_of, log_softmax
+from harness.measure import keep_freed_memory, resident_bytes
+from harness.native import Array
+from harness.tables import duration, markdown
+
+Work = Callable[[], object]
+Contenders = Mapping[str, Mapping[str, Work]]  # each one's methods
+Row = dict[str, str]
+
+TURN_SECONDS = 0.06
+PAUSE_SECONDS = 0.04  # for the last contender's threads to stop spinning
+NEW_TOKENS = 35
+SOURCE = (
+    "translate English to German: The committee will meet again on Thursday to discuss the new budget, and its "
+    "members hope that they can reach an agreement before the end of the year."
+)
+TARGET = (
+    "Der Ausschuss wird am Donnerstag erneut zusammenkommen, um den neuen Haushalt zu besprechen, und seine "
+    "Mitglieder hoffen, dass sie sich vor Ende des Jahres einigen können."
+)
+
+
+class Bench:
+    def __init__(self, threads: int, turns: int, peers: bool) -> None:
+        self.threads, self.turns, self.peers = threads, turns, peers
+
+    def race(self, contenders: Contenders) -> dict[str, float]:
+        """Each contender's best time. They take turns, and a method far behind its contender's best drops out."""
+        best = {name: dict.fromkeys(methods, np.inf) for name, methods in contenders.items()}
+        for turn in range(self.turns):
+            for name, methods in contenders.items():
+                for method, work in methods.items():
+                    if turn > 1 and best[name][method] > 1.2 * min(best[name].values()):
+                        continue
+                    time.sleep(PAUSE_SECONDS if self.threads > 1 else 0)
+                    end = time.perf_counter() + TURN_SECONDS
+                    while (start := time.perf_counter()) < end:
+                        work()
+                        best[name][method] = min(best[name][method], time.perf_counter() - start)
+        return {name: min(times.values()) for name, times in best.items() if times}
+
+    def reads(self, size: int) -> dict[str, Work]:
+        """Passes over `size` bytes, with a share for each thread."""
+        pool = ThreadPoolExecutor(self.threads)
+        shares = []
+        for _ in range(self.threads):
+            memory = np.ones(size // self.threads // 4 + 16, np.float32)
+            keys = memory[-memory.ctypes.data % 64 // 4 :][: len(memory) - 16]
+            shares.append(native.Call(keys=keys, values=keys[:0]))
+
+        def read(jobs: list[native.Job]) -> object:
+            return list(pool.map(native.Job.time, jobs))
+
+        return {str(n): partial(read, [native.Job("limits", "read", share, n) for share in shares]) for n in (1, 4, 8)}
+
+    def row(self, title: str, heed: Work, peer: Mapping[str, Work], passes: int = 0, size: int = 0) -> Row:
+        """The work reads `size` bytes of weights `passes` times."""
+        times = self.race({"heed": {"": heed}, "peer": peer, "read": self.reads(size) if passes else {}})
+        peer_time = times.get("peer", np.nan)
+        return {
+            "work": title,
+            "heed": duration(times["heed"]),
+            "peer": duration(peer_time) if peer else "",
+            "heed's speed": f"{peer_time / times['heed']:.2f}",
+            "of the read bandwidth": f"{passes * times['read'] / times['heed']:.0%}" if passes else "",
+        }
+
+    def minilm(self) -> Iterator[Row]:
+        folder = folder_of(MINILM)
+        ids = AutoTokenizer.from_pretrained(folder)(TEXT, verbose=False).input_ids
+        full, fast = (HeedModel(folder, fast, threads=self.threads) for fast in (False, True))
+        peers = {}
+        if self.peers:
+            peers["ONNX Runtime"] = dict(engines.onnx_runtime(self.threads))
+            peers["OpenVINO"] = {"any shape": engines.openvino(self.threads, None)}
+            peers["PyTorch"] = {"": engines.pytorch(folder, self.threads)}
+        mixed = np.geomspace(8, 256, 32).astype(int).tolist()
+        leads = []
+        for lengths in ([16], [128], [512], mixed):
+            texts = [ids[:length] for length in lengths]
+            contenders: dict[str, dict[str, Work]] = {}
+            for name, methods in peers.items():
+                if name == "OpenVINO" and len(texts) == 1:
+                    methods = methods | {"one shape": engines.openvino(self.threads, (1, lengths[0]))}
+                contenders[name] = {
+                    f"{method}, by {size}": engines.in_padded_groups(encoder, texts, size)
+                    for method, encoder in methods.items()
+                    for size in ((1, 4) if len(texts) > 1 else (1,))
+                }
+                for work in contenders[name].values():
+                    np.testing.assert_allclose(np.asarray(work()), full.encode(texts[-1:]), atol=1e-3)
+            ours = {"heed": {"": partial(full.encode, texts)}, "heed, fast": {"": partial(fast.encode, texts)}}
+            times = self.race({**ours, **contenders})
+            leads.append([min((times[name] for name in peers), default=np.nan) / times[name] for name in ours])
+            title = f"{lengths[0]} tokens" if len(texts) == 1 else f"{len(texts)} texts of 8 to 256 tokens"
+            speeds = {"heed's speed": f"{leads[-1][0]:.2f}", "fast": f"{leads[-1][1]:.2f}"}
+            yield {"MiniLM": title, **{name: duration(seconds) for name, seconds in times.items()}, **speeds}
+        means = [f"{np.exp(np.log(column).mean()):.2f}" for column in zip(*leads, strict=True)]
+        yield {"MiniLM": "geometric mean", **dict.fromkeys(times, ""), "heed's speed": means[0], "fast": means[1]}
+
+    def t5(self) -> Iterator[Row]:
+        folder = folder_of(T5)
+        tokeniser = AutoTokenizer.from_pretrained(folder)
+        source, short = tokeniser(SOURCE).input_ids, tokeniser("translate English to German: Good morning").input_ids
+        for kind, int8 in (("float32", False), ("int8", True)):
+            heed = HeedModel(folder, int8, int8, self.threads)
+            peers = [engines.CTranslate2(folder, kind, self.threads)] if self.peers else []
+            if peers and not int8:
+                np.testing.assert_array_equal(peers[0].generate(source, 20, 1), heed.generate(source, 20))
+            yield self.row(
+                f"t5-small, 4 beams, {kind}",
+                partial(heed.generate, source, NEW_TOKENS, 4),
+                {"": partial(peer.generate, source, NEW_TOKENS, 4) for peer in peers},
+            )
+            # A step reads 6 of a decoder block's 8 square matrices, its feed-forward network and the output layer.
+            width, hidden, layers = (heed.config[name] for name in ("d_model", "d_ff", "num_layers"))
+            weights = width * (layers * (6 * width + 2 * hidden) + heed.config["vocab_size"])
+            yield self.row(
+                f"t5-small, greedy, {kind}",
+                partial(heed.generate, short, NEW_TOKENS),
+                {"": partial(peer.generate, short, NEW_TOKENS, 1) for peer in peers},
+                NEW_TOKENS,
+                weights * (1 if int8 else 4),
+            )
+
+    def smollm(self) -> Iterator[Row]:
+        folder = folder_of(SMOLLM)
+        prompt = AutoTokenizer.from_pretrained(folder)(TEXT).input_ids[:512]
+        for kinds, forms in ((("F16", "BF16"), ("16 bits", "16 bits, fast")), (("Q8_0",), ("int8, fast",))):
+            peers = {
+                f"{kind}, {flash}": engines.LlamaCpp(folder, kind, flash, self.threads)
+                for kind in (kinds if self.peers else ())
+                for flash in (False, True)
+            }
+            for form in forms:
+                heed = HeedModel(folder, "fast" in form, "int8" in form, self.threads)
+                for peer in peers.values():
+                    assert divergence(heed.logits(prompt[:20], every=False), peer.feed(prompt[:20])[None]) < 0.1
+                yield self.row(
+                    f"SmolLM2, prompt, {form}",
+                    partial(heed.logits, prompt, every=False),
+                    {method: partial(peer.feed, prompt) for method, peer in peers.items()},
+                )
+                yield self.row(
+                    f"SmolLM2, greedy, {form}",
+                    partial(heed.generate, prompt[:1], NEW_TOKENS),
+                    {method: partial(peer.generate, prompt[:1], NEW_TOKENS) for method, peer in peers.items()},
+                    NEW_TOKENS,
+                    heed.bytes(),
+                )
+
+    def loss(self) -> Iterator[Row]:
+        """Against heed in full precision, which check_transformers.py holds to transformers."""
+        forms = {"fast": (True, False), "int8": (False, True), "int8, fast": (True, True)}
+
+        def losses(name: str, loss_of: Callable[[HeedModel], float]) -> Row:
+            return {form: f"{loss_of(HeedModel(folder_of(name), *flags)):.1e}" for form, flags in forms.items()}
+
+        texts = AutoTokenizer.from_pretrained(folder_of(MINILM))(list(filter(None, TEXT.splitlines()))).input_ids
+        full = HeedModel(folder_of(MINILM))
+
+        def distance(model: HeedModel) -> float:
+            return max(1 - cosine(full.encode([text]).mean(0), model.encode([text]).mean(0)) for text in texts)
+
+        yield {"loss": "MiniLM: 1 − cosine, at most", **losses(MINILM, distance), "peer's int8": ""}
+
+        source, target = AutoTokenizer.from_pretrained(folder_of(T5))([SOURCE, TARGET]).input_ids
+
+        def scores(model: HeedModel) -> Array:
+            return log_softmax(model.logits([0, *target[:-1]], source))[np.arange(len(target)), target]
+
+        right = scores(HeedModel(folder_of(T5)))
+        theirs = engines.CTranslate2(folder_of(T5), "int8", 1).log_probabilities(source, target)
+        yield {
+            "loss": "t5-small: mean error of a token's log-probability",
+            **losses(T5, lambda model: float(np.abs(scores(model) - right).mean())),
+            "peer's int8": f"{np.abs(theirs - right).mean():.1e}",
+        }
+
+        ids = AutoTokenizer.from_pretrained(folder_of(SMOLLM))(TEXT).input_ids[:256]
+        right = HeedModel(folder_of(SMOLLM)).logits(ids)
+        peer = engines.LlamaCpp(folder_of(SMOLLM), "Q8_0", True, 1)
+        theirs = np.stack([peer.feed([token], anew=i == 0).copy() for i, token in enumerate(ids)])
+        yield {
+            "loss": "SmolLM2: mean KL divergence",
+            **losses(SMOLLM, lambda model: divergence(right, model.logits(ids))),
+            "peer's int8": f"{divergence(right, theirs):.1e}",
+        }
+
+    def memory(self) -> Iterator[Row]:
+        models = []  # kept, so that none gets another's memory
+        for name in (MINILM, T5, SMOLLM):
+            folder = folder_of(name)
+            row = {"memory": name, "file": f"{(folder / 'model.safetensors').stat().st_size / 1e6:.0f} MB"}
+            for form, flags in {"stored": (False, False), "fast": (True, False), "int8": (True, True)}.items():
+                before = resident_bytes("VmRSS")
+                models.append(HeedModel(folder, *flags))
+                row[form] = f"{(resident_bytes('VmRSS') - before) / 1e6:.0f} MB"
+            yield row
+
+
+def main() -> None:
+    tables = ["memory", "loss", "minilm", "t5", "smollm"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", choices=tables, help="all, if none is named")
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--turns", type=int, default=5)
+    parser.add_argument("--alone", action="store_true", help="time heed without its peers")
+    arguments = parser.parse_args()
+    os.environ["KMP_BLOCKTIME"] = "10"  # milliseconds for which OpenMP's threads spin
+    keep_freed_memory()
+    bench = Bench(arguments.threads, arguments.turns, not arguments.alone)
+    for table in arguments.tables or tables:
+        print(markdown(list(getattr(bench, table)())), end="\n\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

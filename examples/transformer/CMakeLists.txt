@@ -1,0 +1,35 @@
+find_package(PkgConfig QUIET)
+set(missing)
+foreach(package sentencepiece libpcre2-8 libutf8proc)
+  if(PKG_CONFIG_FOUND)
+    pkg_check_modules(heed_${package} QUIET IMPORTED_TARGET GLOBAL ${package})
+  endif()
+  if(NOT heed_${package}_FOUND)
+    list(APPEND missing ${package})
+  endif()
+endforeach()
+if(missing)
+  list(JOIN missing ", " missing)
+  message(STATUS "heed: embed, translate and generate are left out, because pkg-config does not find ${missing}")
+  return()
+endif()
+
+# The tokenisers and what else the three programs share.
+add_library(heed_model_programs STATIC chat.cpp flags.cpp lines.cpp sentence_head.cpp sentence_piece.cpp subwords.cpp
+            text_steps.cpp tokeniser.cpp tokeniser_files.cpp unicode.cpp)
+target_include_directories(heed_model_programs PUBLIC . PRIVATE ../common)
+target_compile_features(heed_model_programs PUBLIC cxx_std_20)
+target_link_libraries(heed_model_programs PUBLIC heed::transformer PkgConfig::heed_libutf8proc
+                      PRIVATE CLI11::CLI11 PkgConfig::heed_sentencepiece PkgConfig::heed_libpcre2-8)
+heed_warnings(heed_model_programs)
+# Optimising further doubles the compile time, and the model's own time is what counts.
+target_compile_options(heed_model_programs PRIVATE -Wno-sign-conversion $<$<CONFIG:Release>:-O1>)
+set_source_files_properties(flags.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+foreach(program embed translate generate)
+  add_executable(${program} ${program}.cpp)
+  target_link_libraries(${program} PRIVATE heed_model_programs)
+  heed_warnings(${program})
+  target_compile_options(${program} PRIVATE -Wno-sign-conversion $<$<CONFIG:Release>:-O1>)
+  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+endforeach()

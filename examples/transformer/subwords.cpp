@@ -1,0 +1,135 @@
+#include "subwords.hpp"
+
+#include <cstdio>
+#include <map>
+#include <queue>
+
+#include "input.hpp"
+
+namespace heed::examples {
+namespace {
+
+Index id_of(const IdsByPiece& vocabulary, const std::string& piece) {
+  const auto found = vocabulary.find(piece);
+  require(found != vocabulary.end(), "the tokeniser needs the token \"", piece, "\", which its vocabulary lacks");
+  return found->second;
+}
+
+class BytePairs {
+ public:
+  BytePairs(std::shared_ptr<const IdsByPiece> vocabulary, const MergeRules& rules)
+      : vocabulary_(std::move(vocabulary)),
+        fuse_unknown_(rules.fuse_unknown),
+        byte_fallback_(rules.byte_fallback),
+        whole_words_(rules.whole_words) {
+    if (rules.unknown) unknown_ = id_of(*vocabulary_, *rules.unknown);
+    Index rank = 0;
+    for (const auto& [left, right] : rules.merges) {
+      merges_[{id_of(*vocabulary_, left), id_of(*vocabulary_, right)}] = {rank++, id_of(*vocabulary_, left + right)};
+    }
+  }
+
+  void operator()(const std::string& word, TokenIds& ids) const {
+    if (whole_words_ && vocabulary_->contains(word)) return ids.push_back(vocabulary_->at(word));
+    for (const Index id : merged(letters(word))) {
+      if (id != kJoined) ids.push_back(id);
+    }
+  }
+
+ private:
+  static constexpr Index kJoined = -1;  // to its left neighbour
+
+  struct Merge {
+    Index rank, id;
+  };
+
+  TokenIds letters(const std::string& word) const {
+    TokenIds ids;
+    for (const char32_t c : code_points(word)) {
+      const std::string letter = utf8(c);
+      if (vocabulary_->contains(letter)) {
+        ids.push_back(vocabulary_->at(letter));
+      } else if (byte_fallback_) {
+        for (const char byte : letter) {
+          char name[8];
+          std::snprintf(name, sizeof name, "<0x%02X>", static_cast<unsigned char>(byte));
+          ids.push_back(id_of(*vocabulary_, name));
+        }
+      } else if (unknown_ && !(fuse_unknown_ && !ids.empty() && ids.back() == *unknown_)) {
+        ids.push_back(*unknown_);
+      }
+    }
+    return ids;
+  }
+
+  // A queue of the merges that fit, over a linked list, so that a word of any length takes n·log n steps.
+  TokenIds merged(TokenIds ids) const {
+    const Index size = std::ssize(ids);
+    std::vector<Index> previous(size), next(size);
+    const auto merge_at = [&](Index i) -> const Merge* {
+      const auto found = i >= 0 && next[i] < size ? merges_.find({ids[i], ids[next[i]]}) : merges_.end();
+      return found != merges_.end() ? &found->second : nullptr;
+    };
+    using Offer = std::pair<Index, Index>;  // rank and place
+    std::priority_queue<Offer, std::vector<Offer>, std::greater<>> queue;
+    const auto offer = [&](Index i) {
+      if (const Merge* merge = merge_at(i)) queue.emplace(merge->rank, i);
+    };
+    for (Index i = 0; i < size; ++i) {
+      previous[i] = i - 1;
+      next[i] = i + 1;
+      offer(i);
+    }
+    while (!queue.empty()) {
+      const auto [rank, i] = queue.top();
+      queue.pop();
+      const Merge* merge = merge_at(i);
+      if (merge == nullptr || merge->rank != rank) continue;  // one of the two was merged since
+      ids[i] = merge->id;
+      ids[next[i]] = kJoined;
+      next[i] = next[next[i]];
+      if (next[i] < size) previous[next[i]] = i;
+      offer(previous[i]);
+      offer(i);
+    }
+    return ids;
+  }
+
+  std::shared_ptr<const IdsByPiece> vocabulary_;
+  std::map<std::pair<Index, Index>, Merge> merges_;
+  std::optional<Index> unknown_;
+  bool fuse_unknown_, byte_fallback_, whole_words_;
+};
+
+}  // namespace
+
+Subwords word_piece(IdsByPiece vocabulary, const std::string& unknown, const std::string& prefix, Index most_letters) {
+  const auto known = std::make_shared<const IdsByPiece>(std::move(vocabulary));
+  return {known, [=, unknown_id = id_of(*known, unknown)](const std::string& word, TokenIds& ids) {
+            if (std::ssize(code_points(word)) > most_letters) return ids.push_back(unknown_id);
+            TokenIds parts;
+            for (std::size_t begin = 0, length = 0; begin < word.size(); begin += length) {
+              const auto piece = [&] { return (begin > 0 ? prefix : "") + word.substr(begin, length); };
+              length = word.size() - begin;
+              while (length > 0 && !known->contains(piece())) --length;
+              if (length == 0) return ids.push_back(unknown_id);
+              parts.push_back(known->at(piece()));
+            }
+            ids.insert(ids.end(), parts.begin(), parts.end());
+          }};
+}
+
+Subwords byte_pairs(IdsByPiece vocabulary, const MergeRules& rules) {
+  const auto known = std::make_shared<const IdsByPiece>(std::move(vocabulary));
+  return {known, BytePairs(known, rules)};
+}
+
+Subwords unigram(const SentencePiece& model) {
+  IdsByPiece vocabulary;
+  for (const std::string& piece : model.vocabulary()) vocabulary.emplace(piece, std::ssize(vocabulary));
+  return {std::make_shared<const IdsByPiece>(std::move(vocabulary)), [model](const std::string& word, TokenIds& ids) {
+            for (const int id : model.ids(word)) ids.push_back(id);
+          }};
+}
+
+}  // namespace heed::examples

@@ -1,0 +1,151 @@
+// Pretrained Transformers of the families bert, llama and t5, from a Hugging Face folder. Link heed::transformer.
+// They work on token ids. Bad input or a folder that heed cannot follow throws std::invalid_argument, which names the
+// cause, and a file that cannot be read std::runtime_error.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "heed/detail/eigen.hpp"
+#include "heed/detail/export.hpp"
+#include "heed/executor.hpp"
+#include "heed/linear_options.hpp"
+#include "heed/precision.hpp"
+
+namespace heed::detail {
+struct LoadedModel;
+struct SequenceState;
+}  // namespace heed::detail
+
+namespace heed::transformer {
+
+using Tokens = std::vector<Index>;
+
+struct LoadOptions {
+  detail::NameTheFields name_the_fields = {};
+
+  Precision precision = Precision::kFull;
+  WeightFormat weights = WeightFormat::kStored;
+};
+
+struct ModelShape {
+  std::string family;  // config.json's model_type
+  Index width = 0;
+  Index vocabulary = 0;
+  Index max_tokens = 0;       // of one sequence
+  bool generates = false;     // it has a decoder, and gives logits
+  bool takes_source = false;  // its decoder attends to an encoded source
+};
+
+struct EncodeOptions {
+  detail::NameTheFields name_the_fields = {};
+
+  std::vector<Tokens> token_types = {};  // for bert, one for each token; all 0 if empty
+  Executor executor = {};
+};
+
+struct Sampling {
+  detail::NameTheFields name_the_fields = {};
+
+  std::optional<double> temperature = {};  // 1; at 0 the likeliest token is taken
+  std::optional<Index> top_k = {};         // 0, for no limit
+  std::optional<double> top_p = {};        // 1
+  std::uint64_t seed = 0;
+};
+
+// What is unset comes from the folder's generation_config.json, and failing that is as the comment says.
+struct GenerateOptions {
+  detail::NameTheFields name_the_fields = {};
+
+  std::optional<Index> max_tokens = {};       // 512 new tokens; fewer, where the model's own limit comes first
+  std::optional<Tokens> end_tokens = {};      // config.json's eos_token_id
+  std::optional<Index> beam = {};             // 1, which is greedy
+  std::optional<double> length_penalty = {};  // 1: beams are ranked by log-probability / length^length_penalty
+  std::optional<Sampling> sampling = {};      // nothing is sampled unless this is set
+  // Gets each token of the result as soon as it is certain. Returning false ends a greedy or sampled text there.
+  std::function<bool(Index)> on_token = {};
+  Executor executor = {};
+};
+
+struct Generated {
+  Tokens tokens;                   // the new ones, without the end token
+  std::optional<Index> end_token;  // unset if the text was cut short
+};
+
+// The keys and values of what a decoder has read. A copy is a fork: it shares them until either one goes on.
+class Sequence {
+ public:
+  HEED_API Sequence(const Sequence& other);
+  HEED_API Sequence(Sequence&& other) noexcept;
+  HEED_API Sequence& operator=(Sequence other) noexcept;
+  HEED_API ~Sequence();
+
+  HEED_API Index size() const;
+  HEED_API void truncate(Index size);
+
+ private:
+  friend class Model;
+  explicit Sequence(detail::SequenceState state);
+  detail::SequenceState& state() const;
+
+  std::unique_ptr<detail::SequenceState> state_;
+};
+
+// Copies share the weights, and all calls may run concurrently, each on its own sequences.
+// A call that throws leaves its sequences as they were.
+class Model {
+ public:
+  using Matrix = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+  HEED_API explicit Model(const std::filesystem::path& folder, const LoadOptions& options = {});
+
+  HEED_API const ModelShape& shape() const;
+  HEED_API Index bytes() const;  // that the weights take in memory
+
+  // The last hidden states of the encoder, or of llama's decoder: a row for each token, text after text.
+  Matrix encode(const std::vector<Tokens>& texts, const EncodeOptions& options = {}) const {
+    Index rows = 0;
+    for (const Tokens& text : texts) rows += static_cast<Index>(text.size());
+    Matrix states(rows, shape().width);
+    encode_into(states.data(), texts, options);
+    return states;
+  }
+
+  // Continues a prompt, or for t5 answers a source.
+  HEED_API Generated generate(const Tokens& input, const GenerateOptions& options = {}) const;
+  // The same for many inputs, which then share each reading of the weights. It takes no on_token.
+  HEED_API std::vector<Generated> generate_all(const std::vector<Tokens>& inputs,
+                                               const GenerateOptions& options = {}) const;
+
+  // For your own decoding loop: an empty sequence. t5 needs its source here, and is first fed its start token.
+  HEED_API Sequence start(const Tokens& source = {}, const Executor& executor = {}) const;
+
+  // Appends the tokens, and returns the logits after each: tokens × vocabulary.
+  Matrix feed(Sequence& sequence, const Tokens& tokens, const Executor& executor = {}) const {
+    Matrix logits(static_cast<Index>(tokens.size()), shape().vocabulary);
+    feed_into(logits.data(), {&sequence}, {tokens}, false, executor);
+    return logits;
+  }
+
+  // Appends tokens[i] to sequences[i], and returns the logits after the last of each: sequences × vocabulary.
+  Matrix next(const std::vector<Sequence*>& sequences, const std::vector<Tokens>& tokens,
+              const Executor& executor = {}) const {
+    Matrix logits(static_cast<Index>(sequences.size()), shape().vocabulary);
+    feed_into(logits.data(), sequences, tokens, true, executor);
+    return logits;
+  }
+
+ private:
+  HEED_API void encode_into(float* states, const std::vector<Tokens>& texts, const EncodeOptions& options) const;
+  HEED_API void feed_into(float* logits, const std::vector<Sequence*>& sequences, const std::vector<Tokens>& tokens,
+                          bool last_only, const Executor& executor) const;
+
+  std::shared_ptr<const detail::LoadedModel> model_;
+};
+
+}  // namespace heed::transformer

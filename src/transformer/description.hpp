@@ -1,0 +1,61 @@
+// What a family and its config.json say of a model: sizes, the order of norms, positions, and the tensors' names.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "heed/settings.hpp"
+#include "heed/transformer.hpp"
+#include "nn/block.hpp"
+
+namespace heed::detail {
+
+// Names of modules, without ".weight" or ".bias". An empty one stands for a module that the family lacks.
+struct AttentionNames {
+  std::string query, key, value, output, norm;
+};
+
+struct FeedForwardNames {
+  std::string gate, up, down, norm;
+};
+
+// T5's positions: a learned bias for each head and bucket of distances, shared by all blocks of a stack.
+struct BucketDescription {
+  std::string name;
+  Index buckets, max_distance;
+};
+
+struct StackDescription {
+  Index layers = 0;
+  BlockShape block = {};
+  std::string block_prefix = {};  // before the layer's number and a dot, which the next three follow
+  AttentionNames attention = {}, cross_attention = {};
+  FeedForwardNames feed_forward = {};
+  std::string first_norm = {}, last_norm = {};
+  std::optional<BucketDescription> buckets = {};
+};
+
+struct Description {
+  transformer::ModelShape shape;
+  NormKind norm = NormKind::kRms;
+  double epsilon = 0;
+  Activation activation = Activation::kNone;
+  bool attention_biases = false, feed_forward_biases = false;
+
+  std::string prefix;                    // that a checkpoint with a task's head puts before every other name
+  std::vector<std::string> token_table;  // the first of these that exists
+  std::string position_table, type_table;
+  Index token_types = 0;
+
+  std::optional<StackDescription> encoder, decoder;
+  bool tied = false;  // the token table serves as the output layer
+  double output_scale = 1;
+};
+
+inline const std::string kOutputLayer = "lm_head";
+
+// Refuses an unknown family, and any setting that would change the result and that heed lacks.
+Description describe(const Settings& config);
+
+}  // namespace heed::detail

@@ -1,0 +1,245 @@
+// From a description and a checkpoint's tensors to a model's weights.
+#include <algorithm>
+#include <cmath>
+
+#include "base/errors.hpp"
+#include "base/float_modes.hpp"
+#include "kernels/table.hpp"
+#include "transformer/description.hpp"
+#include "transformer/loaded_model.hpp"
+#include "transformer/tensor_files.hpp"
+
+namespace heed::detail {
+namespace {
+
+constexpr Index kNumbersAtOnce = 1 << 17;
+constexpr float kLargestHalf = 65504;
+
+// Calls use(first_row, rows) for the whole tensor, a piece at a time. No number may be larger than `largest`.
+template <class Use>
+void for_pieces(const StoredTensor& tensor, float largest, const Use& use) {
+  const Index rows_at_once = smaller(tensor.rows, round_up(divide_up(kNumbersAtOnce, tensor.cols), 64));
+  std::vector<float> numbers;
+  for (Index first = 0; first < tensor.rows; first += rows_at_once) {
+    const Index rows = smaller(rows_at_once, tensor.rows - first);
+    numbers.resize(rows * tensor.cols);
+    const MatrixOf<float> piece{numbers.data(), rows, tensor.cols, tensor.cols};
+    tensor.read_rows(first, piece);
+    int unfit = 0;
+    for (const float number : numbers) unfit |= std::abs(number) <= largest ? 0 : 1;
+    require(unfit == 0, "tensor ", tensor.name, " holds a NaN, an infinity or a number too large for its format");
+    naming([&] { return "tensor " + tensor.name; }, [&] { use(first, piece); });
+  }
+}
+
+float largest_in(Type type) { return type == Type::float16 ? kLargestHalf : std::numeric_limits<float>::max(); }
+
+bool same_numbers(const StoredTensor& a, const StoredTensor& b) {
+  bool same = true;
+  std::vector<float> other;
+  for_pieces(a, largest_in(a.type), [&](Index first, const MatrixOf<float>& piece) {
+    if (!same) return;
+    other.resize(piece.rows * piece.cols);
+    b.read_rows(first, row_major(other.data(), piece.rows, piece.cols, piece.cols));
+    same = std::ranges::equal(other, std::span(piece.data, other.size()));
+  });
+  return same;
+}
+
+// Goes through a model twice: first only to check its tensors, and then to read them.
+class Loader {
+ public:
+  Loader(const Description& description, const TensorFiles& files, const transformer::LoadOptions& options, bool reads)
+      : description_(description), files_(files), options_(options), reads_(reads) {}
+
+  LoadedModel model() const {
+    const transformer::ModelShape& shape = description_.shape;
+    LoadedModel model;
+    model.shape = shape;
+    load_token_weights(model);
+    if (!description_.position_table.empty()) {
+      model.position_table = table(tensor(description_.position_table + ".weight", {shape.max_tokens, shape.width}));
+      model.type_table = table(tensor(description_.type_table + ".weight", {description_.token_types, shape.width}));
+    }
+    if (description_.encoder) model.encoder = stack(*description_.encoder);
+    if (description_.decoder) model.decoder = stack(*description_.decoder);
+    return model;
+  }
+
+ private:
+  struct Part {
+    std::string module;
+    Index rows;
+  };
+
+  // Old checkpoints call a layer norm's weight gamma, and its bias beta.
+  const StoredTensor* find(const std::string& name) const {
+    const std::string old = name.substr(0, name.rfind('.')) + (name.ends_with(".weight") ? ".gamma" : ".beta");
+    for (const std::string& spelling : {description_.prefix + name, name, description_.prefix + old, old}) {
+      if (files_.all().contains(spelling)) return &files_.at(spelling);
+    }
+    return nullptr;
+  }
+
+  const StoredTensor& tensor(const std::string& name, const std::vector<Index>& shape) const {
+    const bool prefixed = !name.starts_with(kOutputLayer) && std::ranges::any_of(files_.all(), [&](const auto& entry) {
+      return entry.first.starts_with(description_.prefix);
+    });
+    const StoredTensor& found =
+        find(name) != nullptr ? *find(name) : files_.at(prefixed ? description_.prefix + name : name);
+    require(format_of(found.type).arithmetic == Type::float32, "tensor ", found.name, " is ", found.type_name,
+            ", but must be F32, F16 or BF16");
+    require(found.shape == shape, "tensor ", found.name, " has shape ", shape_text(found.shape),
+            ", but config.json calls for ", shape_text(shape));
+    return found;
+  }
+
+  std::vector<float> numbers(const std::string& name, const std::vector<Index>& shape) const {
+    const StoredTensor& stored = tensor(name, shape);
+    std::vector<float> all;
+    if (!reads_) return all;
+    for_pieces(stored, largest_in(Type::float32), [&](Index /*first*/, const MatrixOf<float>& piece) {
+      all.insert(all.end(), piece.data, piece.row(piece.rows));
+    });
+    return all;
+  }
+
+  // Narrower weights narrow the tables too, but not below 16 bits: they cost no time.
+  EmbeddingTable table(const StoredTensor& stored) const {
+    if (!reads_) return {};
+    const bool narrowed = stored.type == Type::float32 && options_.weights != WeightFormat::kStored &&
+                          options_.weights != WeightFormat::kFloat;
+    const Type type = !narrowed                                     ? stored.type
+                      : options_.weights == WeightFormat::kBfloat16 ? Type::bfloat16
+                                                                    : Type::float16;
+    EmbeddingTable table{allocate_aligned(stored.rows * stored.cols * bytes_of(type)), {}};
+    table.rows = {table.memory.get(), stored.rows, stored.cols, stored.cols, 1, type};
+    for_pieces(stored, largest_in(type), [&](Index first, const MatrixOf<float>& piece) {
+      kernels_for(type).copy(piece, table.rows.row_block({first, first + piece.rows}));
+    });
+    return table;
+  }
+
+  // The modules one below the other, as one layer. With `gated`, they are the gate and what it multiplies.
+  PackedLinear linear(const std::vector<Part>& parts, Index inputs, bool biases,
+                      Activation activation = Activation::kNone, bool gated = false) const {
+    Index rows = 0;
+    std::optional<Type> type;
+    for (const Part& part : parts) {
+      const Type own = tensor(part.module + ".weight", {part.rows, inputs}).type;
+      if (biases) tensor(part.module + ".bias", {part.rows});
+      type = type.value_or(own) == own ? own : Type::float32;
+      rows += part.rows;
+    }
+    if (!reads_) return {};
+    PackedLinear layer(rows, inputs, *type, {{}, options_.weights, options_.precision, activation, gated}, &memory_);
+    const float largest = largest_in(options_.weights == WeightFormat::kHalf ? Type::float16 : Type::float32);
+    Index top = 0;
+    for (const Part& part : parts) {
+      for_pieces(*find(part.module + ".weight"), largest,
+                 [&](Index first, const MatrixOf<float>& piece) { layer.set_weights(top + first, piece); });
+      if (biases) layer.set_bias(top, row_major(numbers(part.module + ".bias", {part.rows}).data(), 1, part.rows, 0));
+      top += part.rows;
+    }
+    return layer;
+  }
+
+  Norm norm(const std::string& module) const {
+    const std::vector<Index> shape{description_.shape.width};
+    Norm norm{description_.norm, description_.epsilon, numbers(module + ".weight", shape), {}};
+    if (norm.kind == NormKind::kLayer) norm.bias = numbers(module + ".bias", shape);
+    return norm;
+  }
+
+  Block block(const StackDescription& stack, Index layer) const {
+    const std::string at = joined(stack.block_prefix, layer, ".");
+    const Index width = stack.block.width, queries = stack.block.query_width(), keys = stack.block.key_width();
+    const bool biases = description_.attention_biases;
+    Block block;
+    block.shape = stack.block;
+    block.shape.precision = options_.precision;
+
+    const AttentionNames& self = stack.attention;
+    block.attention_norm = norm(at + self.norm);
+    block.query_key_value =
+        linear({{at + self.query, queries}, {at + self.key, keys}, {at + self.value, keys}}, width, biases);
+    block.attention_output = linear({{at + self.output, width}}, queries, biases);
+    if (stack.block.cross_attention) {
+      const AttentionNames& cross = stack.cross_attention;
+      block.cross_norm = norm(at + cross.norm);
+      block.cross_query = linear({{at + cross.query, queries}}, width, biases);
+      block.cross_key_value = linear({{at + cross.key, keys}, {at + cross.value, keys}}, width, biases);
+      block.cross_output = linear({{at + cross.output, width}}, queries, biases);
+    }
+
+    const FeedForwardNames& names = stack.feed_forward;
+    const bool gated = !names.gate.empty();
+    std::vector<Part> expansion{{at + names.up, stack.block.hidden}};
+    if (gated) expansion.insert(expansion.begin(), {at + names.gate, stack.block.hidden});
+    block.feed_forward_norm = norm(at + names.norm);
+    block.expand = linear(expansion, width, description_.feed_forward_biases, description_.activation, gated);
+    block.contract = linear({{at + names.down, width}}, stack.block.hidden, description_.feed_forward_biases);
+    return block;
+  }
+
+  Stack stack(const StackDescription& description) const {
+    Stack stack;
+    if (!description.first_norm.empty()) stack.first_norm = norm(description.first_norm);
+    for (Index layer = 0; layer < description.layers; ++layer) stack.blocks.push_back(block(description, layer));
+    if (!description.last_norm.empty()) stack.last_norm = norm(description.last_norm);
+    if (description.block.cross_attention) {
+      for (float& weight : stack.last_norm->weight) weight *= static_cast<float>(description_.output_scale);
+    }
+    if (const auto& buckets = description.buckets) {
+      const BlockShape& shape = description.block;
+      std::vector<float> table = numbers(buckets->name + ".weight", {buckets->buckets, shape.heads});
+      if (reads_) stack.relative_positions.emplace(std::move(table), shape.heads, buckets->max_distance, shape.causal);
+    }
+    return stack;
+  }
+
+  // Tied weights may be saved under either name, or under both. If the two then differ, transformers unties them.
+  void load_token_weights(LoadedModel& model) const {
+    const std::vector<Index> shape{model.shape.vocabulary, model.shape.width};
+    std::vector<std::string> names = description_.token_table;
+    if (description_.tied) names.push_back(kOutputLayer);
+    const auto found = std::ranges::find_if(names, [&](const std::string& name) { return find(name + ".weight"); });
+    const std::string& name = found != names.end() ? *found : names.front();
+    const StoredTensor& tokens = tensor(name + ".weight", shape);
+
+    bool shared = false;
+    if (model.shape.generates) {
+      const bool has_own = !description_.tied || find(kOutputLayer + ".weight") != nullptr;
+      model.output = linear({{has_own ? kOutputLayer : name, shape[0]}}, shape[1], false);
+      shared = !has_own || (reads_ && description_.tied && same_numbers(tokens, *find(kOutputLayer + ".weight")));
+    }
+    if (!shared) model.token_table = table(tokens);
+  }
+
+  const Description& description_;
+  const TensorFiles& files_;
+  const transformer::LoadOptions& options_;
+  bool reads_;
+  mutable WeightMemory memory_;
+};
+
+}  // namespace
+
+LoadedModel load_model(const std::filesystem::path& folder, const transformer::LoadOptions& options) {
+  const DefaultFloatModes modes;
+  require(std::filesystem::is_directory(folder), folder.string(),
+          " is not a folder. A model is a folder with config.json and model.safetensors");
+  require(!std::filesystem::exists(folder / "adapter_config.json"), folder.string(),
+          " has an adapter_config.json. heed applies no adapter: merge it into the weights");
+  const Settings config = Settings::read(folder / "config.json");
+  const Settings generation_config = Settings::read_if_present(folder / "generation_config.json");
+  const Description description = describe(config);
+  const TensorFiles files(folder);
+  Loader(description, files, options, false).model();
+  LoadedModel model = Loader(description, files, options, true).model();
+  model.config = config;
+  model.generation_config = generation_config.or_else(config);
+  return model;
+}
+
+}  // namespace heed::detail

@@ -1,0 +1,86 @@
+// The public classes: they check what only a caller can get wrong, and hand on.
+#include <set>
+
+#include "base/errors.hpp"
+#include "transformer/generation.hpp"
+#include "transformer/loaded_model.hpp"
+
+namespace heed::transformer {
+
+using detail::require;
+
+Sequence::Sequence(detail::SequenceState state) : state_(std::make_unique<detail::SequenceState>(std::move(state))) {}
+Sequence::Sequence(const Sequence& other) : Sequence(other.state()) {}
+Sequence::Sequence(Sequence&& other) noexcept = default;
+Sequence::~Sequence() = default;
+
+Sequence& Sequence::operator=(Sequence other) noexcept {
+  state_.swap(other.state_);
+  return *this;
+}
+
+detail::SequenceState& Sequence::state() const {
+  require(state_ != nullptr, "this Sequence was moved from");
+  return *state_;
+}
+
+Index Sequence::size() const { return state().size(); }
+
+void Sequence::truncate(Index size) {
+  require(size >= 0 && size <= this->size(), "a sequence of ", this->size(), " tokens cannot be truncated to ", size);
+  for (detail::CacheStore& cache : state().caches) cache.truncate(size);
+}
+
+Model::Model(const std::filesystem::path& folder, const LoadOptions& options)
+    : model_(std::make_shared<detail::LoadedModel>(detail::load_model(folder, options))) {}
+
+const ModelShape& Model::shape() const { return model_->shape; }
+
+Index Model::bytes() const {
+  Index total = model_->output.bytes();
+  for (const auto* table : {&model_->token_table, &model_->position_table, &model_->type_table}) {
+    total += table->rows.rows * table->rows.cols * detail::bytes_of(table->rows.type);
+  }
+  for (const auto* stack : {&model_->encoder, &model_->decoder}) {
+    for (const detail::Block& block : stack->blocks) total += block.bytes();
+  }
+  return total;
+}
+
+void Model::encode_into(float* states, const std::vector<Tokens>& texts, const EncodeOptions& options) const {
+  Index rows = 0;
+  for (const Tokens& text : texts) rows += std::ssize(text);
+  detail::encode(*model_, {states, rows, shape().width, shape().width}, texts, options.token_types, options.executor);
+}
+
+Generated Model::generate(const Tokens& input, const GenerateOptions& options) const {
+  return std::move(detail::generate(model_, {&input, 1}, options).front());
+}
+
+std::vector<Generated> Model::generate_all(const std::vector<Tokens>& inputs, const GenerateOptions& options) const {
+  require(!options.on_token, "generate_all takes no on_token");
+  return detail::generate(model_, inputs, options);
+}
+
+Sequence Model::start(const Tokens& source, const Executor& executor) const {
+  return Sequence(std::move(detail::start_sequences(model_, {&source, 1}, executor).front()));
+}
+
+void Model::feed_into(float* logits, const std::vector<Sequence*>& sequences, const std::vector<Tokens>& tokens,
+                      bool last_only, const Executor& executor) const {
+  require(sequences.size() == tokens.size(), "there are ", sequences.size(), " sequences, but tokens for ",
+          tokens.size());
+  require(std::set(sequences.begin(), sequences.end()).size() == sequences.size(), "a sequence is named twice");
+  std::vector<detail::SequenceState*> states;
+  for (const Sequence* sequence : sequences) {
+    require(sequence != nullptr, "sequence ", states.size(), " is a null pointer");
+    require(sequence->state().model == model_, "sequence ", states.size(), " was started by another model");
+    states.push_back(&sequence->state());
+  }
+  const Index rows = last_only ? std::ssize(sequences) : std::ssize(tokens.front());
+  detail::PassMemory memory;
+  detail::decode(*model_, {logits, rows, shape().vocabulary, shape().vocabulary}, states, tokens, last_only, executor,
+                 memory);
+}
+
+}  // namespace heed::transformer

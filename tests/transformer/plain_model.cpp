@@ -1,0 +1,209 @@
+#include "plain_model.hpp"
+
+#include <cmath>
+#include <functional>
+#include <numeric>
+
+namespace heed::test {
+namespace {
+
+using Element = std::function<double(Index, Index)>;
+
+PlainRows rows_from(std::size_t rows, std::size_t cols, const Element& element) {
+  PlainRows result(rows, std::vector<double>(cols));
+  for (std::size_t i = 0; i < rows; ++i) {
+    for (std::size_t j = 0; j < cols; ++j) result[i][j] = element(i, j);
+  }
+  return result;
+}
+
+PlainRows like(const PlainRows& x, const Element& element) { return rows_from(x.size(), x[0].size(), element); }
+PlainRows operator+(const PlainRows& a, const PlainRows& b) {
+  return like(a, [&](Index i, Index j) { return a[i][j] + b[i][j]; });
+}
+PlainRows operator*(const PlainRows& a, const PlainRows& b) {
+  return like(a, [&](Index i, Index j) { return a[i][j] * b[i][j]; });
+}
+
+PlainRows activated(const std::string& name, const PlainRows& rows) {
+  return like(rows, [&](Index i, Index j) {
+    const double x = rows[i][j];
+    if (name == "relu") return std::max(x, 0.0);
+    if (name == "gelu") return x * (1 + std::erf(x / std::sqrt(2))) / 2;
+    if (name == "gelu_new") return x * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))) / 2;
+    return x / (1 + std::exp(-x));
+  });
+}
+
+// bias(head, key - query) is added to the scores.
+PlainRows attended(const PlainRows& q, const PlainRows& k, const PlainRows& v, Index heads, bool scaled,
+                   const Element& bias) {
+  const Index width = std::ssize(q[0]) / heads, group = heads / (std::ssize(k[0]) / width);
+  PlainRows result = like(q, [](Index, Index) { return 0; });
+  for (Index i = 0; i < std::ssize(q); ++i) {
+    for (Index h = 0; h < heads; ++h) {
+      double total = 0;
+      for (Index j = 0; j < std::ssize(k); ++j) {
+        double score = 0;
+        for (Index f = 0; f < width; ++f) score += q[i][h * width + f] * k[j][h / group * width + f];
+        const double weight = std::exp(score / (scaled ? std::sqrt(width) : 1) + bias(h, j - i));
+        for (Index f = 0; f < width; ++f) result[i][h * width + f] += weight * v[j][h / group * width + f];
+        total += weight;
+      }
+      for (Index f = 0; f < width; ++f) result[i][h * width + f] /= total;
+    }
+  }
+  return result;
+}
+
+double sees_all(Index /*head*/, Index /*ahead*/) { return 0; }
+double sees_past(Index /*head*/, Index ahead) { return ahead > 0 ? -HUGE_VAL : 0; }
+
+struct Modules {
+  const Checkpoint& checkpoint;
+  double epsilon;
+
+  bool has(const std::string& name) const { return checkpoint.tensors.contains(name); }
+  const std::vector<double>& weight(const std::string& name) const {
+    return checkpoint.tensors.at(name + ".weight").numbers;
+  }
+
+  PlainRows looked_up(const std::string& name, const std::vector<Index>& ids) const {
+    const std::vector<double>& table = weight(name);
+    return rows_from(ids.size(), kTinyWidth, [&](Index i, Index j) { return table[ids[i] * kTinyWidth + j]; });
+  }
+
+  PlainRows biased(const std::string& name, const PlainRows& x) const {
+    if (!has(name + ".bias")) return x;
+    return x + PlainRows(x.size(), checkpoint.tensors.at(name + ".bias").numbers);
+  }
+
+  PlainRows linear(const std::string& name, const PlainRows& x) const {
+    const std::vector<double>& w = weight(name);
+    const std::size_t inputs = x[0].size();
+    return biased(name, rows_from(x.size(), w.size() / inputs, [&](Index i, Index j) {
+                    return std::inner_product(x[i].begin(), x[i].end(), &w[j * inputs], 0.0);
+                  }));
+  }
+
+  // A norm with a bias is a layer norm.
+  PlainRows norm(const std::string& name, PlainRows x) const {
+    for (std::vector<double>& row : x) {
+      const double mean = has(name + ".bias") ? std::accumulate(row.begin(), row.end(), 0.0) / kTinyWidth : 0;
+      for (double& number : row) number -= mean;
+      const double size =
+          std::sqrt(std::inner_product(row.begin(), row.end(), row.begin(), 0.0) / kTinyWidth + epsilon);
+      for (double& number : row) number /= size;
+    }
+    return biased(name, x * PlainRows(x.size(), weight(name)));
+  }
+};
+
+PlainRows rotated(const nlohmann::json& config, const PlainRows& x) {
+  const nlohmann::json rope = config.value("rope_scaling", config.value("rope_parameters", nlohmann::json::object()));
+  const Index half = config.value("head_dim", 6) / 2;
+  const double base = rope.value("rope_theta", config.value("rope_theta", 1e4)), factor = rope.value("factor", 1.0);
+  return like(x, [&](Index i, Index j) {
+    const double plain = std::pow(base, -static_cast<double>(j % half) / static_cast<double>(half));
+    double speed = plain / factor;
+    if (rope.contains("low_freq_factor")) {
+      const double low = rope["low_freq_factor"], high = rope["high_freq_factor"];
+      const double smooth =
+          (rope.value("original_max_position_embeddings", 0) * plain / (2 * M_PI) - low) / (high - low);
+      if (smooth > 0) speed = smooth > 1 ? plain : (1 - smooth) * speed + smooth * plain;
+    }
+    const double angle = static_cast<double>(i) * speed;
+    return x[i][j] * std::cos(angle) + (j / half % 2 == 0 ? -x[i][j + half] : x[i][j - half]) * std::sin(angle);
+  });
+}
+
+// For 8 buckets and a greatest distance of 21. Each list has the least distance of each bucket after the first.
+Index t5_bucket(Index ahead, bool causal) {
+  Index bucket = !causal && ahead > 0 ? 4 : 0;
+  for (const int least : causal ? std::vector{1, 2, 3, 4, 7, 10, 14} : std::vector{1, 2, 7}) {
+    bucket += std::abs(ahead) >= least ? 1 : 0;
+  }
+  return bucket;
+}
+
+PlainRows t5_stack(const Checkpoint& checkpoint, const std::vector<Index>& tokens, const PlainRows* source) {
+  const Modules m{checkpoint, checkpoint.config.value("layer_norm_epsilon", 1e-6)};
+  const std::string stack = source != nullptr ? "decoder" : "encoder";
+  const std::string kind = checkpoint.config.value("feed_forward_proj", "relu");
+  const std::vector<double>& table = m.weight(stack + ".block.0.layer.0.SelfAttention.relative_attention_bias");
+  const Element bias = [&](Index head, Index ahead) {
+    return table[t5_bucket(ahead, source != nullptr) * 3 + head] + (source != nullptr ? sees_past(head, ahead) : 0);
+  };
+  const auto attention = [&](const std::string& name, const PlainRows& x, const PlainRows& other,
+                             const Element& terms) {
+    return m.linear(name + ".o", attended(m.linear(name + ".q", x), m.linear(name + ".k", other),
+                                          m.linear(name + ".v", other), 3, false, terms));
+  };
+  PlainRows x = m.looked_up("shared", tokens);
+  for (int i = 0;; ++i) {
+    const std::string at = stack + ".block." + std::to_string(i) + ".layer.";
+    if (!m.has(at + "0.layer_norm.weight")) return m.norm(stack + ".final_layer_norm", x);
+    PlainRows n = m.norm(at + "0.layer_norm", x);
+    x = x + attention(at + "0.SelfAttention", n, n, bias);
+    if (source != nullptr)
+      x = x + attention(at + "1.EncDecAttention", m.norm(at + "1.layer_norm", x), *source, sees_all);
+    const std::string last = at + (source != nullptr ? "2." : "1."), dense = last + "DenseReluDense.";
+    n = m.norm(last + "layer_norm", x);
+    x = x + m.linear(dense + "wo", kind == "gated-gelu" ? activated("gelu_new", m.linear(dense + "wi_0", n)) *
+                                                              m.linear(dense + "wi_1", n)
+                                                        : activated(kind, m.linear(dense + "wi", n)));
+  }
+}
+
+}  // namespace
+
+PlainRows plain_bert(const Checkpoint& checkpoint, const std::vector<Index>& tokens, std::vector<Index> types) {
+  const nlohmann::json& config = checkpoint.config;
+  const Modules m{checkpoint, config.value("layer_norm_eps", 1e-12)};
+  std::vector<Index> positions(tokens.size());
+  std::iota(positions.begin(), positions.end(), 0);
+  types.resize(tokens.size());
+  PlainRows x = m.norm("embeddings.LayerNorm", m.looked_up("embeddings.word_embeddings", tokens) +
+                                                   m.looked_up("embeddings.position_embeddings", positions) +
+                                                   m.looked_up("embeddings.token_type_embeddings", types));
+  for (const std::string at : {"encoder.layer.0.", "encoder.layer.1."}) {
+    const auto self = [&](const char* name) { return m.linear(at + "attention.self." + name, x); };
+    const PlainRows heads = attended(self("query"), self("key"), self("value"), 3, true,
+                                     config.value("is_decoder", false) ? sees_past : sees_all);
+    x = m.norm(at + "attention.output.LayerNorm", x + m.linear(at + "attention.output.dense", heads));
+    const PlainRows hidden = activated(config.value("hidden_act", "gelu"), m.linear(at + "intermediate.dense", x));
+    x = m.norm(at + "output.LayerNorm", x + m.linear(at + "output.dense", hidden));
+  }
+  return x;
+}
+
+PlainRows plain_llama_logits(const Checkpoint& checkpoint, const std::vector<Index>& tokens) {
+  const nlohmann::json& config = checkpoint.config;
+  const Modules m{checkpoint, config.value("rms_norm_eps", 1e-6)};
+  PlainRows x = m.looked_up("model.embed_tokens", tokens);
+  for (const std::string at : {"model.layers.0.", "model.layers.1."}) {
+    PlainRows n = m.norm(at + "input_layernorm", x);
+    const auto self = [&](const char* name) { return m.linear(at + "self_attn." + name, n); };
+    x = x + m.linear(at + "self_attn.o_proj", attended(rotated(config, self("q_proj")), rotated(config, self("k_proj")),
+                                                       self("v_proj"), 4, true, sees_past));
+    n = m.norm(at + "post_attention_layernorm", x);
+    const PlainRows gate = activated(config.value("hidden_act", "silu"), m.linear(at + "mlp.gate_proj", n));
+    x = x + m.linear(at + "mlp.down_proj", gate * m.linear(at + "mlp.up_proj", n));
+  }
+  return m.linear(m.has("lm_head.weight") ? "lm_head" : "model.embed_tokens", m.norm("model.norm", x));
+}
+
+PlainRows plain_t5_encoding(const Checkpoint& checkpoint, const std::vector<Index>& source) {
+  return t5_stack(checkpoint, source, nullptr);
+}
+
+PlainRows plain_t5_logits(const Checkpoint& checkpoint, const std::vector<Index>& source,
+                          const std::vector<Index>& tokens) {
+  const PlainRows encoded = plain_t5_encoding(checkpoint, source);
+  const PlainRows x = t5_stack(checkpoint, tokens, &encoded);
+  const Modules m{checkpoint, 0};
+  if (m.has("lm_head.weight")) return m.linear("lm_head", x);
+  return m.linear("shared", like(x, [&](Index i, Index j) { return x[i][j] / std::sqrt(kTinyWidth); }));
+}
+
+}  // namespace heed::test
