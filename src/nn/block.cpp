@@ -59,7 +59,7 @@ class BlockPass {
     } else {
       for (std::size_t i = 0; i < batch_.caches.size(); ++i) {
         const Range rows = rows_of_sequence(batch_.starts, i);
-        batch_.caches[i]->append(tensor_of_rows(k.row_block(rows)), tensor_of_rows(v.row_block(rows)));
+        batch_.caches[i]->stage(tensor_of_rows(k.row_block(rows)), tensor_of_rows(v.row_block(rows)));
       }
       attend_to({batch_.caches.begin(), batch_.caches.end()}, q, options);
     }
@@ -105,17 +105,9 @@ class BlockPass {
   }
 
   void attend_to(const std::vector<const CacheStore*>& caches, const Rows& q, const Options& options) const {
-    for (std::size_t i = 0; i < caches.size(); ++i) {
-      const Range rows = rows_of_sequence(options.query_starts, i);
-      Options own = options;
-      own.query_starts.clear();
-      if (options.bias) {
-        const auto& b = batch_.bias;
-        own.bias =
-            View<const float>(&b(0, 0, rows.begin, 0), {1, shape_.heads, rows.size(), caches[i]->size()}, b.strides());
-      }
-      caches[i]->attend(tensor_of_rows(q.row_block(rows)), own, tensor_of_rows(attended_.row_block(rows)));
-    }
+    const auto at = [](const void* list, Index i) { return static_cast<const CacheStore* const*>(list)[i]; };
+    attend_caches({caches.data(), static_cast<Index>(caches.size()), at}, tensor_of_rows(q), options,
+                  tensor_of_rows(attended_));
   }
 
   void keep_last_rows() {
@@ -158,7 +150,8 @@ CacheStore Block::project_source(const Rows& source, const Executor& executor, B
   const Rows both{reinterpret_cast<float*>(place), source.rows, 2 * width, 2 * width};
   cross_key_value.forward(both, source, {}, executor, &memory.products);
   CacheStore cache = empty_cache();
-  cache.append(tensor_of_rows(both.col_block({0, width})), tensor_of_rows(both.col_block({width, 2 * width})));
+  cache.stage(tensor_of_rows(both.col_block({0, width})), tensor_of_rows(both.col_block({width, 2 * width})));
+  cache.commit();
   return cache;
 }
 

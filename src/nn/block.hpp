@@ -61,8 +61,8 @@ struct Block {
   PackedLinear cross_query, cross_key_value, cross_output;
   PackedLinear expand, contract;
 
-  // Transforms x in place, and appends to the caches. With `last_only`, just the last row of each sequence is finished,
-  // and those are moved to the top of x.
+  // Transforms x in place, and stages its keys and values in the caches. With `last_only`, just the last row of each
+  // sequence is finished, and those are moved to the top of x.
   void forward(Rows x, const Batch& batch, bool last_only, BlockMemory& memory) const;
 
   // What cross-attention reads of an encoded source.

@@ -189,14 +189,16 @@ void decode(const LoadedModel& model, const Rows& logits, std::span<SequenceStat
     check_tokens(model.shape, tokens[i], held[i]);
   }
   if (logits.rows == 0) return;
+  const auto settle = [&](void (CacheStore::*how)()) {
+    for (SequenceState* sequence : sequences) std::ranges::for_each(sequence->caches, how);
+  };
   try {
     run_decoder(model, logits, sequences, tokens, last_only, packed(tokens, held, executor), memory);
   } catch (...) {
-    for (std::size_t i = 0; i < sequences.size(); ++i) {
-      for (CacheStore& cache : sequences[i]->caches) cache.truncate(held[i]);
-    }
+    settle(&CacheStore::abandon);
     throw;
   }
+  settle(&CacheStore::commit);
 }
 
 }  // namespace heed::detail
