@@ -41,3 +41,6 @@ endif()
 add_library(layer_shim MODULE native/layer_shim.cpp)
 set_target_properties(layer_shim PROPERTIES PREFIX "")
 target_link_libraries(layer_shim PRIVATE heed::heed)
+
+add_contender(linear_shim native/linear_shim.cpp)
+target_link_libraries(linear_shim PRIVATE heed::heed)

@@ -12,7 +12,8 @@ constexpr Index kStridedColumnUnit = 64;       // whole registers and cache line
 constexpr Index kStridedRows = 768;            // then a block of `a` stays in the second-level cache
 constexpr Index kPackedRowsNumbers = 65536;    // and so do this many numbers of it, beside a panel
 constexpr double kLeastWorkForThread = 2.5e5;  // multiplications; a few microseconds
-constexpr Index kTasksForWorker = 4;
+constexpr double kLeastWorkForMore = 8e6;      // than one task a thread: each task starts a new stream from memory
+constexpr Index kMostTasksForWorker = 4;
 
 // Tasks are numbered row by row. Parts differ by at most one unit.
 class Split {
@@ -24,7 +25,8 @@ class Split {
     if (work < 2 * kLeastWorkForThread) return;
     workers_ = workers_for(executor, static_cast<Index>(work / kLeastWorkForThread));
     if (workers_ == 1) return;
-    const Index wanted = kTasksForWorker * workers_;
+    const auto worthwhile = static_cast<Index>(work / kLeastWorkForMore) / workers_;
+    const Index wanted = larger(1, smaller(worthwhile, kMostTasksForWorker)) * workers_;
     column_parts_ = smaller(divide_up(wanted, row_parts_), divide_up(cols_, column_unit_));
     row_parts_ = larger(row_parts_, smaller(divide_up(wanted, column_parts_), rows_ / (4 * kRowUnit)));
     workers_ = smaller(workers_, tasks());

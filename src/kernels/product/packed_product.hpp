@@ -67,7 +67,7 @@ class PanelMultiplier {
 
  private:
   static constexpr bool kIsPlain = std::is_same_v<typename F::Stored, T>;
-  static constexpr Index kStreamingDistance = 4096;
+  static constexpr Index kStreamingDistance = 8192;  // how far ahead a single strip fetches
 
   // Whether the micro-kernel can do all of the epilogue.
   bool writes_directly() const {
