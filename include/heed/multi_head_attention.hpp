@@ -7,14 +7,15 @@
 #include <algorithm>
 #include <array>
 #include <map>
-#include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "heed/attention.hpp"
+#include "heed/detail/errors.hpp"
+#include "heed/detail/layer_heads.hpp"
 #include "heed/detail/layer_operations.hpp"
-#include "heed/detail/layer_shape.hpp"
+#include "heed/layer_shape.hpp"
 
 namespace heed {
 
@@ -39,6 +40,19 @@ class MultiHeadAttention {
     std::array<const Projection*, 4> all() const { return {&query, &key, &value, &output}; }
   };
 
+  // Each head's features are normalised, then multiplied by `weight`, and `bias` is added. An empty one is left out.
+  struct Norm {
+    Eigen::Matrix<T, 1, Eigen::Dynamic> weight, bias;
+  };
+
+  // The parameters of LayerShape::query_key_norm. Without it, all are empty.
+  struct Norms {
+    Norm query, key;
+
+    std::array<Norm*, 2> all() { return {&query, &key}; }
+    std::array<const Norm*, 2> all() const { return {&query, &key}; }
+  };
+
   // A forward pass's output, and what backward() needs of it. A borrowed mask, bias or executor must outlive it.
   class Saved {
    public:
@@ -47,7 +61,8 @@ class MultiHeadAttention {
    private:
     friend MultiHeadAttention;
     Matrix queries_, keys_, values_;  // the inputs
-    Matrix q_, k_, v_;                // and their projections
+    Matrix q_, k_, v_;                // what attention got
+    Matrix raw_q_, raw_k_;            // what the norms got, if there are any
     State<Matrix> attended_;
     Matrix output_;
     Options options_;
@@ -56,6 +71,7 @@ class MultiHeadAttention {
   // Of the three inputs (add those that were one matrix), of the bias and sinks on request, and of the parameters.
   struct Gradients : heed::Gradients<Matrix> {
     Parameters parameters;
+    Norms norms = {};
   };
 
   // Starts with random weights and zero biases.
@@ -67,11 +83,17 @@ class MultiHeadAttention {
       projection.bias.setZero(shape_.biases ? size.outputs : 0);
       detail::draw_weights(detail::tensor_of(projection.weight), seed, static_cast<int>(role));
     }
+    for (Norm* norm : norms_.all()) {
+      norm->weight.setOnes(has_norms() ? *shape_.head_width : 0);
+      norm->bias.setZero(shape_.query_key_norm == QueryKeyNorm::kLayer ? *shape_.head_width : 0);
+    }
   }
 
-  const LayerShape& shape() const { return shape_; }  // with every field set
+  const LayerShape& shape() const { return shape_; }  // with every size set
   Parameters& parameters() { return parameters_; }
   const Parameters& parameters() const { return parameters_; }
+  Norms& norms() { return norms_; }
+  const Norms& norms() const { return norms_; }
 
   // Takes the state_dict of a torch.nn.MultiheadAttention, each tensor flattened. A failure changes nothing.
   void load_pytorch(const std::map<std::string, std::vector<T>>& state_dict);
@@ -81,8 +103,10 @@ class MultiHeadAttention {
   Matrix forward(const Eigen::DenseBase<Queries>& queries, const Eigen::DenseBase<Keys>& keys,
                  const Eigen::DenseBase<Values>& values, const Options& options = {}) const {
     const Executor& executor = options.executor;
-    const Matrix attended = attention(project(kQuery, queries, executor), project(kKey, keys, executor),
-                                      project(kValue, values, executor), detail::with_heads(shape_, options));
+    const detail::TokenPositions at = detail::positions_in_call(shape_, options, queries.rows(), keys.rows());
+    const Matrix attended =
+        attention(heads_of(kQuery, queries, at.queries, executor), heads_of(kKey, keys, at.keys, executor),
+                  project(kValue, values, executor), detail::with_heads(shape_, options));
     return project(kOutput, attended, executor);
   }
 
@@ -92,11 +116,12 @@ class MultiHeadAttention {
                        const Eigen::DenseBase<Values>& values, const Options& options = {}) const {
     Saved saved;
     saved.options_ = detail::with_heads(shape_, options);
-    saved.queries_ = queries.derived().matrix();
-    saved.keys_ = keys.derived().matrix();
-    saved.values_ = values.derived().matrix();
-    saved.q_ = project(kQuery, saved.queries_, options.executor);
-    saved.k_ = project(kKey, saved.keys_, options.executor);
+    saved.queries_ = detail::as_matrix(queries);
+    saved.keys_ = detail::as_matrix(keys);
+    saved.values_ = detail::as_matrix(values);
+    const detail::TokenPositions at = detail::positions_in_call(shape_, options, queries.rows(), keys.rows());
+    saved.q_ = heads_of(kQuery, saved.queries_, at.queries, options.executor, &saved.raw_q_);
+    saved.k_ = heads_of(kKey, saved.keys_, at.keys, options.executor, &saved.raw_k_);
     saved.v_ = project(kValue, saved.values_, options.executor);
     saved.attended_ = attention_state(saved.q_, saved.k_, saved.v_, saved.options_);
     saved.output_ = project(kOutput, saved.attended_.output, options.executor);
@@ -111,8 +136,11 @@ class MultiHeadAttention {
     const auto back = [&](Role role, const Matrix& x, const Matrix& d_y) {
       return project_backward(role, x, d_y, *result.parameters.all()[role], options.executor);
     };
-    const Matrix d_attended = back(kOutput, saved.attended_.output, dOut.derived().matrix());
+    const Matrix d_attended = back(kOutput, saved.attended_.output, detail::as_matrix(dOut));
     auto inner = attention_backward(d_attended, saved.q_, saved.k_, saved.v_, saved.attended_, options, wanted);
+    const detail::TokenPositions at = detail::positions_in_call(shape_, options, saved.q_.rows(), saved.k_.rows());
+    heads_backward(kQuery, inner.queries, saved.raw_q_, at.queries, result.norms.query, options.executor);
+    heads_backward(kKey, inner.keys, saved.raw_k_, at.keys, result.norms.key, options.executor);
     result.queries = back(kQuery, saved.queries_, inner.queries);
     result.keys = back(kKey, saved.keys_, inner.keys);
     result.values = back(kValue, saved.values_, inner.values);
@@ -125,7 +153,9 @@ class MultiHeadAttention {
   template <class Queries, class Keys>
   Matrix attention_weights(const Eigen::DenseBase<Queries>& queries, const Eigen::DenseBase<Keys>& keys,
                            const Options& options = {}) const {
-    return heed::attention_weights(project(kQuery, queries, options.executor), project(kKey, keys, options.executor),
+    const detail::TokenPositions at = detail::positions_in_call(shape_, options, queries.rows(), keys.rows());
+    return heed::attention_weights(heads_of(kQuery, queries, at.queries, options.executor),
+                                   heads_of(kKey, keys, at.keys, options.executor),
                                    detail::with_heads(shape_, options));
   }
 
@@ -136,29 +166,56 @@ class MultiHeadAttention {
   template <class Stored, class Keys, class Values>
   void append(KvCache<Stored>& cache, const Eigen::DenseBase<Keys>& keys, const Eigen::DenseBase<Values>& values,
               const Executor& executor = {}) const {
-    cache.append(project(kKey, keys, executor), project(kValue, values, executor));
+    detail::StagedTokens staged({&store_for(&cache)}, {0, keys.rows()});
+    stage(staged, keys, values, executor);
+    staged.commit();
   }
 
   template <class Stored, class Queries>
   Matrix attend(const KvCache<Stored>& cache, const Eigen::DenseBase<Queries>& queries,
                 const Options& options = {}) const {
-    const Matrix q = project(kQuery, queries, options.executor);
+    const std::vector<Index> at = detail::query_positions(shape_, options, queries.rows(), {cache.size()}, {});
+    const Matrix q = heads_of(kQuery, queries, at, options.executor);
     return project(kOutput, cache.attend(q, detail::with_heads(shape_, options)), options.executor);
   }
 
-  // Causal self-attention of the next tokens, which join the cache. If it throws, they have not.
+  // Causal self-attention of the next tokens, which join the cache. If it throws, the cache is as it was.
   template <class Stored, class Tokens>
   Matrix decode(KvCache<Stored>& cache, const Eigen::DenseBase<Tokens>& tokens, Options options = {}) const {
-    const Index size = cache.size();
     const auto& x = detail::stored(tokens);
     options.causal = true;
-    append(cache, x, x, options.executor);
-    try {
-      return attend(cache, x, options);
-    } catch (...) {
-      cache.truncate(size);
-      throw;
-    }
+    detail::StagedTokens staged({&store_for(&cache)}, {0, x.rows()});
+    stage(staged, x, x, options.executor);
+    Matrix output = attend(cache, x, options);
+    staged.commit();
+    return output;
+  }
+
+  // The same two for many sequences at once, so that the weights are read once. `caches` is a vector, array or span of
+  // pointers. Each has one row, or those that options.query_starts gives it.
+  template <class Caches, class Queries>
+  Matrix attend_all(const Caches& caches, const Eigen::DenseBase<Queries>& queries, const Options& options = {}) const {
+    std::vector<Index> sizes;
+    for (const auto& cache : caches) sizes.push_back(store_for(cache).size());
+    const std::vector<Index> starts =
+        detail::starts_in_caches(options, static_cast<Index>(sizes.size()), queries.rows());
+    const std::vector<Index> at = detail::query_positions(shape_, options, queries.rows(), sizes, starts);
+    const Matrix q = heads_of(kQuery, queries, at, options.executor);
+    if (sizes.empty()) return Matrix(0, shape_.width);
+    return project(kOutput, heed::attend_all(caches, q, detail::with_heads(shape_, options)), options.executor);
+  }
+
+  template <class Caches, class Tokens>
+  Matrix decode_all(const Caches& caches, const Eigen::DenseBase<Tokens>& tokens, Options options = {}) const {
+    const auto& x = detail::stored(tokens);
+    options.causal = true;
+    std::vector<detail::CacheStore*> stores;
+    for (const auto& cache : caches) stores.push_back(&store_for(cache));
+    detail::StagedTokens staged(stores, detail::starts_in_caches(options, static_cast<Index>(stores.size()), x.rows()));
+    stage(staged, x, x, options.executor);
+    Matrix output = attend_all(caches, x, options);
+    staged.commit();
+    return output;
   }
 
  private:
@@ -167,22 +224,36 @@ class MultiHeadAttention {
   struct Size {
     Index outputs, inputs;
     const char *input_name, *weight_name, *bias_name;
+    const char* field;  // of the shape, that sets `inputs`
   };
+
+  static constexpr const char* kKeyField = "key_input_width (as width, unless it is set)";
+  static constexpr const char* kValueField = "value_input_width (as key_input_width, unless it is set)";
 
   Size size_of(Role role) const {
     const Index all_heads = shape_.heads * *shape_.head_width;
     const Index kv_heads = *shape_.kv_heads * *shape_.head_width;
-    if (role == kQuery) return {all_heads, shape_.width, "queries", "query.weight", "query.bias"};
-    if (role == kKey) return {kv_heads, *shape_.key_input_width, "keys", "key.weight", "key.bias"};
-    if (role == kValue) return {kv_heads, *shape_.value_input_width, "values", "value.weight", "value.bias"};
-    return {shape_.width, all_heads, "the saved output of the heads", "output.weight", "output.bias"};
+    if (role == kQuery) return {all_heads, shape_.width, "queries", "query.weight", "query.bias", "width"};
+    if (role == kKey) return {kv_heads, *shape_.key_input_width, "keys", "key.weight", "key.bias", kKeyField};
+    if (role == kValue)
+      return {kv_heads, *shape_.value_input_width, "values", "value.weight", "value.bias", kValueField};
+    return {shape_.width,    all_heads,     "the saved output of the heads",
+            "output.weight", "output.bias", "heads · head_width"};
   }
+
+  bool has_norms() const { return shape_.query_key_norm != QueryKeyNorm::kNone; }
 
   // The parameters are the user's to assign, so their sizes are checked at every use.
   const Projection& checked_for(Role role, const detail::Tensor& x) const {
     const Size size = size_of(role);
     const Projection& projection = *parameters_.all()[role];
-    detail::check_matrix_shape(size.input_name, x, x.shape[2], size.inputs);
+    const auto check_columns = [&](const char* name, Index rows, Index columns) {
+      if (columns == size.inputs) return;
+      detail::refuse_because(std::string(name) + " is " + std::to_string(rows) + " × " + std::to_string(columns) +
+                             ", but needs " + std::to_string(size.inputs) + " columns: the layer's " + size.field);
+    };
+    check_columns(size.input_name, x.shape[2], x.shape[3]);
+    check_columns(size.weight_name, projection.weight.rows(), projection.weight.cols());
     detail::check_matrix_shape(size.weight_name, detail::tensor_of(projection.weight), size.outputs, size.inputs);
     if (projection.bias.size() != 0) {
       detail::check_matrix_shape(size.bias_name, detail::tensor_of(projection.bias), 1, size.outputs);
@@ -219,8 +290,54 @@ class MultiHeadAttention {
     return d_x;
   }
 
+  detail::HeadNorm checked_norm(Role role) const {
+    const Norm& norm = *norms_.all()[role];
+    const auto row = [&](const char* name, const auto& vector) {
+      const detail::Tensor tensor = detail::tensor_of(vector);
+      if (vector.size() != 0) detail::check_matrix_shape(name, tensor, 1, has_norms() ? *shape_.head_width : 0);
+      return tensor;
+    };
+    return {row(role == kQuery ? "the query norm's weight" : "the key norm's weight", norm.weight),
+            row(role == kQuery ? "the query norm's bias" : "the key norm's bias", norm.bias)};
+  }
+
+  // Queries or keys as attention takes them. Unless null, `raw` gets the norm's input.
+  template <class Dense>
+  Matrix heads_of(Role role, const Eigen::DenseBase<Dense>& input, const std::vector<Index>& positions,
+                  const Executor& executor, Matrix* raw = nullptr) const {
+    Matrix y = project(role, input, executor);
+    if (raw != nullptr && has_norms()) *raw = y;
+    detail::prepare_heads(shape_, detail::tensor_of(y), checked_norm(role), positions, executor);
+    return y;
+  }
+
+  // `d` turns from the gradient of what heads_of() returned into that of its projection.
+  void heads_backward(Role role, Matrix& d, const Matrix& raw, const std::vector<Index>& positions, Norm& gradient,
+                      const Executor& executor) const {
+    using detail::tensor_of;
+    gradient = *norms_.all()[role];  // for the sizes
+    detail::prepare_heads_backward(shape_, tensor_of(d), {tensor_of(gradient.weight), tensor_of(gradient.bias)},
+                                   tensor_of(raw), checked_norm(role), positions, executor);
+  }
+
+  template <class Pointer>
+  static auto& store_for(const Pointer& cache) {
+    detail::check_scalars<T, typename std::decay_t<decltype(*cache)>::Scalar>();
+    if (cache == nullptr) detail::refuse_because("the list of caches holds a null pointer");
+    return store_of(*cache);
+  }
+
+  template <class Keys, class Values>
+  void stage(detail::StagedTokens& staged, const Eigen::DenseBase<Keys>& keys, const Eigen::DenseBase<Values>& values,
+             const Executor& executor) const {
+    const Matrix k = heads_of(kKey, keys, staged.positions(shape_), executor);
+    const Matrix v = project(kValue, values, executor);
+    staged.stage(detail::tensor_of(k), detail::tensor_of(v));
+  }
+
   LayerShape shape_;
   Parameters parameters_;
+  Norms norms_;
 };
 
 template <class T>
@@ -228,13 +345,13 @@ void MultiHeadAttention<T>::load_pytorch(const std::map<std::string, std::vector
   Parameters loaded = MultiHeadAttention(shape_).parameters_;
   std::vector<std::string> used;
   // Shares one of PyTorch's tensors out among the parts that it stacks.
-  const auto read = [&](const std::string& name, auto&... parts) {
+  const auto read = [&](const std::string& name, const std::string& hint, auto&... parts) {
     const auto found = state_dict.find(name);
-    if (found == state_dict.end()) throw std::invalid_argument("heed: the state_dict has no " + name);
+    if (found == state_dict.end()) detail::refuse_because("the state_dict has no " + name);
     const auto needed = static_cast<std::size_t>((parts.size() + ...));
     if (found->second.size() != needed) {
-      throw std::invalid_argument("heed: " + name + " has " + std::to_string(found->second.size()) +
-                                  " numbers, but this layer needs " + std::to_string(needed));
+      detail::refuse_because(name + " has " + std::to_string(found->second.size()) + " numbers, but this layer needs " +
+                             std::to_string(needed) + hint);
     }
     const T* next = found->second.data();
     ((std::copy_n(next, parts.size(), parts.data()), next += parts.size()), ...);
@@ -242,20 +359,20 @@ void MultiHeadAttention<T>::load_pytorch(const std::map<std::string, std::vector
   };
 
   if (state_dict.count("q_proj_weight") != 0) {
-    read("q_proj_weight", loaded.query.weight);
-    read("k_proj_weight", loaded.key.weight);
-    read("v_proj_weight", loaded.value.weight);
+    read("q_proj_weight", "", loaded.query.weight);
+    read("k_proj_weight", std::string(": see its ") + kKeyField, loaded.key.weight);
+    read("v_proj_weight", std::string(": see its ") + kValueField, loaded.value.weight);
   } else {
-    read("in_proj_weight", loaded.query.weight, loaded.key.weight, loaded.value.weight);
+    read("in_proj_weight", "", loaded.query.weight, loaded.key.weight, loaded.value.weight);
   }
-  read("out_proj.weight", loaded.output.weight);
+  read("out_proj.weight", "", loaded.output.weight);
   if (shape_.biases) {
-    read("in_proj_bias", loaded.query.bias, loaded.key.bias, loaded.value.bias);
-    read("out_proj.bias", loaded.output.bias);
+    read("in_proj_bias", "", loaded.query.bias, loaded.key.bias, loaded.value.bias);
+    read("out_proj.bias", "", loaded.output.bias);
   }
   for (const auto& entry : state_dict) {
     if (std::find(used.begin(), used.end(), entry.first) == used.end()) {
-      throw std::invalid_argument("heed: this layer has no place for the state_dict's " + entry.first);
+      detail::refuse_because("this layer has no place for the state_dict's " + entry.first);
     }
   }
   parameters_ = std::move(loaded);

@@ -1,6 +1,8 @@
 target_sources(heed PRIVATE
   activate.cpp
   adam.cpp
+  idle_rows.cpp
+  layer_heads.cpp
   layer_operations.cpp
   layer_shape.cpp
   linear.cpp
@@ -10,6 +12,7 @@ target_sources(heed PRIVATE
   packed_matrix.cpp
   rotate.cpp
   row_blocks.cpp
+  staged_tokens.cpp
   trainable_linear.cpp
   weight_memory.cpp
 )

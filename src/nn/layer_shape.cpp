@@ -1,11 +1,11 @@
-#include "heed/detail/layer_shape.hpp"
-
 #include <cmath>
 #include <random>
 
 #include "base/errors.hpp"
 #include "base/float_modes.hpp"
 #include "base/matrix.hpp"
+#include "heed/detail/layer_heads.hpp"
+#include "heed/rotate.hpp"
 
 namespace heed::detail {
 namespace {
@@ -36,6 +36,11 @@ LayerShape checked(const LayerShape& shape) {
   result.key_input_width = checked_size("key_input_width", shape.key_input_width.value_or(shape.width));
   result.value_input_width =
       checked_size("value_input_width", shape.value_input_width.value_or(*result.key_input_width));
+  if (shape.rotary) check_rotary(*shape.rotary, *result.head_width);
+  require(shape.query_key_norm >= QueryKeyNorm::kNone && shape.query_key_norm <= QueryKeyNorm::kRms,
+          "a layer's query_key_norm is none of kNone, kLayer and kRms");
+  require(shape.norm_epsilon > 0 && std::isfinite(shape.norm_epsilon), "a layer's norm_epsilon is ", shape.norm_epsilon,
+          ", but must be positive and finite");
   return result;
 }
 

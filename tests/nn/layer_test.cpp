@@ -2,15 +2,23 @@
 
 #include <cmath>
 #include <heed/multi_head_attention.hpp>
+#include <heed/norm.hpp>
+#include <heed/rotate.hpp>
 #include <limits>
 #include <random>
 #include <string>
 
+#include "support/rounding.hpp"
+
 namespace {
 
 using heed::Index;
+using heed::QueryKeyNorm;
 using Layer = heed::MultiHeadAttention<double>;
 using Matrix = Layer::Matrix;
+
+const heed::LayerShape kTurning{
+    .width = 8, .heads = 2, .kv_heads = 1, .rotary = {{.base = 50}}, .query_key_norm = QueryKeyNorm::kLayer};
 
 struct Draw {
   std::mt19937 random{7};
@@ -26,6 +34,8 @@ struct Draw {
     Layer result(shape, 3);
     for (Layer::Projection* projection : result.parameters().all())
       projection->bias = normal(1, projection->bias.size());
+    for (Layer::Norm* norm : result.norms().all())
+      *norm = {normal(1, norm->weight.size()), normal(1, norm->bias.size())};
     return result;
   }
 };
@@ -92,6 +102,18 @@ TEST_CASE_FIXTURE(Draw, "layer: gradients agree with finite differences") {
     m = 9;
     options = {.query_starts = {0, 2, 5}, .key_starts = {0, 6, 9}};
   }
+  SUBCASE("rotary positions") { shape.head_width = 4, shape.rotary = {{.pairing = heed::Pairing::kNeighbours}}; }
+  SUBCASE("layer norm") { shape.query_key_norm = QueryKeyNorm::kLayer; }
+  SUBCASE("RMS norm, and part of a head turned, in packed sequences") {
+    shape = {.width = 6,
+             .heads = 4,
+             .kv_heads = 2,
+             .head_width = 5,
+             .rotary = {{.width = 4}},
+             .query_key_norm = QueryKeyNorm::kRms};
+    m = 9;
+    options = {.query_offset = heed::at_end, .query_starts = {0, 2, 5}, .key_starts = {0, 6, 9}};
+  }
   SUBCASE("several tiles and blocks") {
     shape = {.width = 260, .heads = 2, .head_width = 8};
     n = m = 270;
@@ -127,10 +149,17 @@ TEST_CASE_FIXTURE(Draw, "layer: gradients agree with finite differences") {
     check(net.parameters().all()[i]->weight, gradients.parameters.all()[i]->weight);
     if (shape.biases) check(net.parameters().all()[i]->bias, gradients.parameters.all()[i]->bias);
   }
+  for (std::size_t i = 0; i < 2 && shape.query_key_norm != QueryKeyNorm::kNone; ++i) {
+    check(net.norms().all()[i]->weight, gradients.norms.all()[i]->weight);
+    check(net.norms().all()[i]->bias, gradients.norms.all()[i]->bias);
+  }
 }
 
 TEST_CASE_FIXTURE(Draw, "layer: padded queries that a window leaves without keys add nothing to any gradient") {
-  const Layer net = layer({.width = 8, .heads = 2});
+  heed::LayerShape shape{.width = 8, .heads = 2};
+  SUBCASE("plain") {}
+  SUBCASE("with norms and rotation") { shape = kTurning; }
+  const Layer net = layer(shape);
   for (const Index n : {8, 150}) {
     for (const bool padding_is_nan : {false, true}) {
       CAPTURE(n);
@@ -151,6 +180,8 @@ TEST_CASE_FIXTURE(Draw, "layer: padded queries that a window leaves without keys
       }
       const auto padded = net.backward(d_output, net.forward_saving(x, x, x, options));
       check_same_parameters(padded.parameters, expected.parameters, 1e-12);
+      CHECK(distance(padded.norms.key.weight, expected.norms.key.weight) < 1e-12);
+      CHECK(distance(padded.norms.query.weight, expected.norms.query.weight) < 1e-12);
       const Matrix d_x = padded.queries + padded.keys + padded.values;
       CHECK(distance(d_x.topRows(kept), expected.queries + expected.keys + expected.values) < 1e-13);
       CHECK((d_x.bottomRows(n - valid).array() == 0).all());
@@ -207,6 +238,119 @@ TEST_CASE_FIXTURE(Draw, "layer: decoding from a cache agrees with one forward pa
   CHECK(distance(net.attend(memory, x), net.forward(x, keys, values)) < 1e-14);
 }
 
+TEST_CASE_FIXTURE(Draw, "layer: queries and keys are normalised, then turned by their positions") {
+  const Layer net = layer(kTurning);
+  const Layer::Parameters& p = net.parameters();
+  const Matrix x = normal(4, 8), memory = normal(7, 8);
+  const auto prepared = [&](const Matrix& y, const Layer::Norm& norm, const std::vector<Index>& positions) {
+    const Index heads = y.cols() / 4;
+    return heed::rotate(heed::layer_norm(y, norm.weight, norm.bias, {.heads = heads}), positions,
+                        {.heads = heads, .rotary = *kTurning.rotary});
+  };
+  const auto check = [&](heed::Options options, const std::vector<Index>& queries, const std::vector<Index>& keys) {
+    const Matrix output = net.forward(x, memory, memory, options), weights = net.attention_weights(x, memory, options);
+    options.heads = 2, options.kv_heads = 1;
+    const Matrix q = prepared(by_hand(p.query, x), net.norms().query, queries);
+    const Matrix k = prepared(by_hand(p.key, memory), net.norms().key, keys);
+    CHECK(distance(output, by_hand(p.output, heed::attention(q, k, by_hand(p.value, memory), options))) < 1e-14);
+    CHECK(distance(weights, heed::attention_weights(q, k, options)) < 1e-14);
+  };
+  check({.query_offset = -1}, {-1, 0, 1, 2}, {0, 1, 2, 3, 4, 5, 6});
+  check({.query_offset = heed::at_end,
+         .key_lengths = {4, 2},
+         .query_lengths = {1, 2},
+         .query_starts = {0, 1, 4},
+         .key_starts = {0, 5, 7}},
+        {3, 0, 1, 2}, {0, 1, 2, 3, 4, 0, 1});
+
+  CHECK_REFUSED(net.forward(x, memory, memory), "rotary positions need a query_offset");
+  CHECK_REFUSED(net.forward(x, x, x, {.query_starts = {0, 9, -3, 4}}), "query_starts falls");
+  CHECK_REFUSED(Layer({.width = 3, .rotary = heed::Rotary{}}), "width");
+  CHECK_REFUSED(Layer({.width = 4, .norm_epsilon = 0}), "norm_epsilon");
+  Layer other = net;
+  other.norms().key.weight.resize(3);
+  CHECK_REFUSED(other.forward(x, x, x), "the key norm's weight");
+}
+
+TEST_CASE_TEMPLATE("layer: many caches decode at once as each does alone", Stored, float, Eigen::half, std::int8_t) {
+  using Floats = heed::MultiHeadAttention<float>::Matrix;
+  const heed::MultiHeadAttention<float> net(kTurning);
+  const Floats x = Draw().normal(150, 8).cast<float>();
+  const double rounding = sizeof(Stored) == 4 ? 1e-6 : sizeof(Stored) == 2 ? 1e-3 : 2e-2;
+  heed::CacheShape shape = net.cache_shape();
+  SUBCASE("all keys") {}
+  SUBCASE("a window") { shape.window = 20, shape.global_keys = 2; }
+  heed::Options whole{.causal = true, .window_left = shape.window};
+  whole.global_keys = shape.global_keys;
+  const Floats expected = net.forward(x, x, x, whole);
+  const auto is_right = [&](const Floats& output, const std::vector<Index>& rows) {
+    return distance(output.cast<double>(), expected(rows, Eigen::indexing::all).cast<double>()) < rounding;
+  };
+
+  heed::KvCache<Stored> prompt(shape), fresh(shape);
+  net.decode(prompt, x.topRows(127));
+  heed::KvCache<Stored> fork = prompt;
+  CHECK(is_right(net.decode(fork, x.row(127)), {127}));
+  const std::vector caches{&prompt, &fresh, &fork};
+  const auto step = [&](const std::vector<Index>& rows, const heed::Options& options) {
+    return net.decode_all(caches, x(rows, Eigen::indexing::all), options);
+  };
+  CHECK(is_right(step({127, 0, 128}, {}), {127, 0, 128}));
+  CHECK(is_right(step({128, 129, 130, 1, 2}, {.query_starts = {0, 3, 5, 5}}), {128, 129, 130, 1, 2}));
+
+  // A call that throws, before or after it has appended, leaves each cache as it was.
+  const auto keys = prompt.keys(), values = fork.values();
+  heed::Options throwing{.query_starts = {0, 140, 141, 150}};
+  throwing.score_function = [](auto, Index, Index, Index, Index) -> float {
+    throw std::invalid_argument("from a score");
+  };
+  CHECK_REFUSED(net.decode_all(caches, x, throwing), "from a score");
+  throwing.query_starts = {};
+  CHECK_REFUSED(net.decode(prompt, x, throwing), "from a score");
+  CHECK_REFUSED(net.decode(prompt, x, {.softcap = -1}), "softcap");
+  CHECK_REFUSED(net.decode(prompt, x, {.heads = 3}), "the layer has 2");
+  CHECK_REFUSED(step({1, 2, 3}, {.sinks = {1}}), "sinks");
+  CHECK_REFUSED(step({1, 2}, {}), "2 tokens for 3 caches");
+  CHECK_REFUSED(step({1, 2}, {.query_starts = {0, 2, 1, 2}}), "query_starts");
+  CHECK_REFUSED(net.decode_all(std::array{&prompt, &prompt}, x.topRows(2)), "twice");
+  CHECK_REFUSED(net.decode_all(std::array<heed::KvCache<Stored>*, 2>{&prompt}, x.topRows(2)), "null");
+  heed::KvCache<Stored> misshapen({.kv_heads = 3, .key_width = 4});
+  CHECK_REFUSED(net.decode_all(std::array{&prompt, &misshapen}, x.topRows(2)), "keys");
+  CHECK((prompt.size() == 131 && fresh.size() == 3 && prompt.keys() == keys && fork.values() == values));
+  CHECK(is_right(step({131, 3, 129}, {}), {131, 3, 129}));
+  prompt.truncate(130);
+  CHECK(is_right(net.attend(prompt, x.row(129)), {129}));
+  CHECK(net.decode_all(std::vector<heed::KvCache<Stored>*>(), x.topRows(0)).cols() == 8);
+}
+
+TEST_CASE_FIXTURE(Draw, "layer: the caller's rounding mode changes no bit") {
+  const Matrix x = normal(9, 8);
+  const auto results = [&] {
+    const Layer net(kTurning, 5);
+    const Layer::Saved saved = net.forward_saving(x, x, x);
+    const Layer::Gradients d = net.backward(x, saved);
+    heed::KvCache<double> cache(net.cache_shape());
+    return std::vector<Matrix>{net.parameters().key.weight, saved.output(),          net.decode(cache, x), d.keys,
+                               d.parameters.query.weight,   d.parameters.query.bias, d.norms.key.weight};
+  };
+  for (const int mode : {FE_DOWNWARD, FE_UPWARD}) CHECK((heed::test::rounding(mode, results) == results()));
+}
+
+TEST_CASE("layer: a seed gives the weights that it gave in the first release") {
+  const heed::MultiHeadAttention<float> net({.width = 6, .heads = 2, .kv_heads = 1}, 42);
+  CHECK(net.parameters().key.weight(2, 5) == 0x1.2d9a74p-2F);
+  CHECK(Layer({.width = 4}, -1).parameters().output.weight(3, 0) == 0x1.9821321229708p-1);
+}
+
+TEST_CASE("layer: a reshaped vector is read rightly in training") {
+  const Layer net({.width = 2});
+  Eigen::Matrix<double, 4, 2, Eigen::RowMajor> columns{{0.1, 9}, {0.2, 9}, {0.3, 9}, {0.4, 9}};
+  const auto x = columns.col(0).reshaped(2, 2);
+  const Matrix plain{{0.1, 0.3}, {0.2, 0.4}};
+  CHECK(distance(net.backward(x, net.forward_saving(x, x, x)).parameters.key.weight,
+                 net.backward(plain, net.forward_saving(plain, plain, plain)).parameters.key.weight) == 0);
+}
+
 TEST_CASE("layer: PyTorch's parameters drop in") {
   Layer net({.width = 2});
   std::map<std::string, std::vector<double>> state{{"in_proj_weight", {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}},
@@ -239,6 +383,14 @@ TEST_CASE_FIXTURE(Draw, "layer: bad input is named") {
   CHECK_REFUSED(Layer({.width = 0}), "width");
   CHECK_REFUSED(Layer({.width = 6, .heads = 4}), "heads (4) must divide its width (6)");
   CHECK_REFUSED(Layer({.width = 8, .heads = 4, .kv_heads = 3}), "kv_heads (3)");
+  Layer narrow({.width = 4, .key_input_width = 1});
+  CHECK_REFUSED(narrow.forward(normal(2, 4), normal(3, 1), normal(3, 4)),
+                "values is 3 × 4, but needs 1 columns: the layer's value_input_width");
+  CHECK_REFUSED(narrow.forward(normal(2, 4), normal(3, 4), normal(3, 1)), "the layer's key_input_width");
+  const std::vector<double> square(16);
+  CHECK_REFUSED(
+      narrow.load_pytorch({{"q_proj_weight", square}, {"k_proj_weight", {1, 2, 3, 4}}, {"v_proj_weight", square}}),
+      "value_input_width");
   Layer net({.width = 4, .heads = 2});
   const Matrix x = normal(3, 4), wide = normal(3, 6);
   CHECK_REFUSED(net.forward(wide, x, x), "queries");

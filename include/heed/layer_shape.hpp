@@ -1,14 +1,15 @@
-// A MultiHeadAttention's sizes, and the compiled functions that set a layer up.
 #pragma once
 
 #include <optional>
 
-#include "heed/detail/export.hpp"
-#include "heed/detail/tensor.hpp"
 #include "heed/options.hpp"
+#include "heed/rotary.hpp"
 
 namespace heed {
 
+enum class QueryKeyNorm { kNone, kLayer, kRms };
+
+// A MultiHeadAttention's sizes, and what it does to queries and keys.
 struct LayerShape {
   detail::NameTheFields name_the_fields = {};
 
@@ -19,18 +20,10 @@ struct LayerShape {
   std::optional<Index> key_input_width = {};    // as `width` if unset
   std::optional<Index> value_input_width = {};  // as key_input_width if unset
   bool biases = true;                           // whether the projections have them
+
+  std::optional<Rotary> rotary = {};                  // turns queries and keys by their positions
+  QueryKeyNorm query_key_norm = QueryKeyNorm::kNone;  // of each head, before the rotation
+  double norm_epsilon = 1e-5;
 };
 
-namespace detail {
-
-// The same shape with every field set.
-HEED_API LayerShape checked(const LayerShape& shape);
-
-// The options with the layer's head counts, which they must not contradict.
-HEED_API Options with_heads(const LayerShape& shape, Options options);
-
-// Glorot's uniform distribution, the same for one seed and stream on every platform.
-HEED_API void draw_weights(const Tensor& weight, Index seed, int stream);
-
-}  // namespace detail
 }  // namespace heed
