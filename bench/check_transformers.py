@@ -26,7 +26,7 @@ LINES = [
     "Café, cafe\u0301, naïve, Ångström, İstanbul, STRAẞE, ΟΔΟΣ, Привет, ǅ, ﬁne, ½, x², Ｆｕｌｌ™",
     "東京は日本の首都です。ｶﾞｷﾞ 한국어 \u1112\u1161\u11ab नमस्ते مرحبا שלום ไทย 𠀀",
     "I ❤\ufe0f C++ 👨\u200d👩\u200d👧 🇩🇪 👍🏽 — “quoted” … #1",
-    "  runs   of\tspaces\u00a0and\u3000digits  12   345 6789012  ",
+    "  runs   of\tspaces\u00a0and\u3000digits  12   345 6789012 1000000000 ....... -----  ",
     "[CLS] a [MASK]b </s> <extra_id_0>c <pad><|im_start|>user <|im_end|><mask> <unk>",
     "zero\u200bwidth soft\u00adhyphen \x07bell \ufffd \ue000 " + "a" * 150,
     "",
@@ -73,6 +73,7 @@ class Checker:
     def embeddings(self, name: str) -> None:
         folder, (unit, limit) = folder_of(name), ENCODERS[name]
         tokeniser, model = AutoTokenizer.from_pretrained(folder), AutoModel.from_pretrained(folder)
+        model.double()  # in float, its own rounding reaches 8e-6 on embeddings that are not normalised
         lines = [*LINES, TEXT.replace("\n", " ")]
         inputs = [tokeniser(line.strip(), truncation=True, max_length=limit, return_tensors="pt") for line in lines]
         right = np.stack([model(**one)[0][0].mean(0).numpy() for one in inputs])

@@ -22,6 +22,7 @@ Row = dict[str, str]
 
 TURN_SECONDS = 0.06
 PAUSE_SECONDS = 0.04  # for the last contender's threads to stop spinning
+READ_PASSES = 8
 NEW_TOKENS = 35
 SOURCE = (
     "translate English to German: The committee will meet again on Thursday to discuss the new budget, and its "
@@ -53,7 +54,7 @@ class Bench:
         return {name: min(times.values()) for name, times in best.items() if times}
 
     def reads(self, size: int) -> dict[str, Work]:
-        """Passes over `size` bytes, with a share for each thread."""
+        """READ_PASSES over `size` bytes, with a share for each thread."""
         pool = ThreadPoolExecutor(self.threads)
         shares = []
         for _ in range(self.threads):
@@ -62,7 +63,7 @@ class Bench:
             shares.append(native.Call(keys=keys, values=keys[:0]))
 
         def read(jobs: list[native.Job]) -> object:
-            return list(pool.map(native.Job.time, jobs))
+            return list(pool.map(lambda job: job.time(READ_PASSES), jobs))
 
         return {str(n): partial(read, [native.Job("limits", "read", share, n) for share in shares]) for n in (1, 4, 8)}
 
@@ -75,7 +76,7 @@ class Bench:
             "heed": duration(times["heed"]),
             "peer": duration(peer_time) if peer else "",
             "heed's speed": f"{peer_time / times['heed']:.2f}",
-            "of the read bandwidth": f"{passes * times['read'] / times['heed']:.0%}" if passes else "",
+            "of the read bandwidth": f"{passes / READ_PASSES * times['read'] / times['heed']:.0%}" if passes else "",
         }
 
     def minilm(self) -> Iterator[Row]:

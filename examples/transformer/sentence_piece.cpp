@@ -8,7 +8,7 @@ namespace heed::examples {
 namespace {
 
 // SentencePiece loads only its own protocol buffer, and installs no header for it. A field starts with its number times
-// 8 plus its kind: 0 for an integer, 2 for bytes with their length, 5 for a float.
+// 8 plus its kind: 0 for an integer, and 2 for bytes with their length.
 std::string bytes_field(int number, const std::string& bytes) {
   std::string field(1, static_cast<char>(number * 8 + 2));
   std::size_t length = bytes.size();
@@ -18,19 +18,15 @@ std::string bytes_field(int number, const std::string& bytes) {
 
 std::string small_field(int number, char value) { return {static_cast<char>(number * 8), value}; }
 
-std::string model_message(const std::vector<SentencePiece::Entry>& entries, std::size_t unknown,
-                          const std::string& charsmap) {
+// A model must have its unknown piece, and one other.
+std::string normalising_model(const std::string& charsmap) {
   enum { kPieces = 1, kNormaliser = 3 };
-  enum { kText = 1, kScore = 2, kType = 3, kNormal = 1, kUnknown = 2 };
+  enum { kText = 1, kType = 3, kUnknown = 2 };
   enum { kCharsmap = 2, kAddPrefix = 3, kRemoveSpaces = 4, kEscapeSpaces = 5 };
-  std::string message;
-  for (std::size_t i = 0; i < entries.size(); ++i) {
-    const std::string score = char{kScore * 8 + 5} + std::string(reinterpret_cast<const char*>(&entries[i].score), 4);
-    message += bytes_field(
-        kPieces, bytes_field(kText, entries[i].piece) + score + small_field(kType, i == unknown ? kUnknown : kNormal));
-  }
-  return message + bytes_field(kNormaliser, bytes_field(kCharsmap, charsmap) + small_field(kAddPrefix, 0) +
-                                                small_field(kRemoveSpaces, 0) + small_field(kEscapeSpaces, 0));
+  return bytes_field(kPieces, bytes_field(kText, "<unk>") + small_field(kType, kUnknown)) +
+         bytes_field(kPieces, bytes_field(kText, "a")) +
+         bytes_field(kNormaliser, bytes_field(kCharsmap, charsmap) + small_field(kAddPrefix, 0) +
+                                      small_field(kRemoveSpaces, 0) + small_field(kEscapeSpaces, 0));
 }
 
 std::string from_base64(std::string_view text) {
@@ -56,22 +52,13 @@ SentencePiece::SentencePiece(const std::string& model)
   check_status(processor_->LoadFromSerializedProto(model));
 }
 
-SentencePiece::SentencePiece(const std::vector<Entry>& entries, std::size_t unknown)
-    : SentencePiece(model_message(entries, unknown, "")) {}
-
-// What a model does not know comes back as it was normalised. It needs one piece that it knows.
 SentencePiece SentencePiece::normaliser(const std::string& charsmap) {
-  return SentencePiece(model_message({{"<unk>", 0}, {"a", 0}}, 0, from_base64(charsmap)));
+  return SentencePiece(normalising_model(from_base64(charsmap)));
 }
 
 SentencePiece SentencePiece::from_file(const std::filesystem::path& path) { return SentencePiece(contents_of(path)); }
 
-std::vector<int> SentencePiece::ids(std::string_view text) const {
-  std::vector<int> ids;
-  check_status(processor_->Encode(text, &ids));
-  return ids;
-}
-
+// Even pieces that the model does not know come back as they were normalised.
 std::string SentencePiece::normalised(std::string_view text) const {
   Pieces pieces;
   check_status(processor_->Encode(text, &pieces));
@@ -80,10 +67,12 @@ std::string SentencePiece::normalised(std::string_view text) const {
   return joined;
 }
 
-Pieces SentencePiece::vocabulary() const {
-  Pieces pieces;
-  for (int id = 0; id < processor_->GetPieceSize(); ++id) pieces.push_back(processor_->IdToPiece(id));
+std::vector<ScoredPiece> SentencePiece::vocabulary() const {
+  std::vector<ScoredPiece> pieces;
+  for (int id = 0; id < processor_->GetPieceSize(); ++id) pieces.push_back({processor_->IdToPiece(id), processor_->GetScore(id)});
   return pieces;
 }
+
+int SentencePiece::unknown_id() const { return processor_->unk_id(); }
 
 }  // namespace heed::examples

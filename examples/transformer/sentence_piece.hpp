@@ -1,4 +1,4 @@
-// SentencePiece, for the parts of tokenizer.json that came from it.
+// SentencePiece's normalisation and model files.
 #pragma once
 
 #include <filesystem>
@@ -14,22 +14,20 @@ class SentencePieceProcessor;
 
 namespace heed::examples {
 
+struct ScoredPiece {
+  std::string piece;
+  double score;  // its log-probability
+};
+
 class SentencePiece {
  public:
-  struct Entry {
-    std::string piece;
-    float score;
-  };
-
-  // A unigram model that only splits: it normalises nothing.
-  SentencePiece(const std::vector<Entry>& entries, std::size_t unknown);
   // A model that only normalises, by a precompiled map in base64.
   static SentencePiece normaliser(const std::string& charsmap);
   static SentencePiece from_file(const std::filesystem::path& path);
 
-  std::vector<int> ids(std::string_view text) const;
   std::string normalised(std::string_view text) const;
-  Pieces vocabulary() const;
+  std::vector<ScoredPiece> vocabulary() const;
+  int unknown_id() const;
 
  private:
   explicit SentencePiece(const std::string& model);

@@ -101,6 +101,52 @@ class BytePairs {
   bool fuse_unknown_, byte_fallback_, whole_words_;
 };
 
+class Unigram {
+ public:
+  Unigram(std::shared_ptr<const IdsByPiece> vocabulary, const std::vector<ScoredPiece>& pieces, Index unknown)
+      : vocabulary_(std::move(vocabulary)), unknown_(unknown) {
+    for (const auto& [piece, score] : pieces) {
+      scores_.push_back(score);
+      longest_ = std::max(longest_, piece.size());
+      unknown_score_ = std::min(unknown_score_, score - 10);
+    }
+  }
+
+  // Viterbi's search. Unknown letters in a row are one token.
+  void operator()(const std::string& word, TokenIds& ids) const {
+    struct Cut {
+      double score = 0;
+      std::size_t length = 0;  // of its last piece
+      Index id = 0;
+    };
+    std::vector<Cut> best(word.size() + 1);  // of the first so many bytes
+    const auto starts_letter = [&](std::size_t at) { return (word[at] & 0xC0) != 0x80; };
+    for (std::size_t begin = 0; begin < word.size(); ++begin) {
+      if (!starts_letter(begin)) continue;
+      for (std::size_t end = begin + 1, letters = 0; end <= std::min(word.size(), begin + longest_); ++end) {
+        if (!starts_letter(end)) continue;
+        const auto found = vocabulary_->find(word.substr(begin, end - begin));
+        const bool known = found != vocabulary_->end();
+        if (++letters > 1 && !known) continue;
+        const double score = best[begin].score + (known ? scores_[found->second] : unknown_score_);
+        if (best[end].length == 0 || score > best[end].score) best[end] = {score, end - begin, known ? found->second : unknown_};
+      }
+    }
+    TokenIds backwards;
+    for (std::size_t end = word.size(); end > 0; end -= best[end].length) {
+      if (best[end].id != unknown_ || backwards.empty() || backwards.back() != unknown_) backwards.push_back(best[end].id);
+    }
+    ids.insert(ids.end(), backwards.rbegin(), backwards.rend());
+  }
+
+ private:
+  std::shared_ptr<const IdsByPiece> vocabulary_;
+  std::vector<double> scores_;
+  Index unknown_;
+  double unknown_score_ = 0;
+  std::size_t longest_ = 4;  // bytes of a piece, or of any letter
+};
+
 }  // namespace
 
 Subwords word_piece(IdsByPiece vocabulary, const std::string& unknown, const std::string& prefix, Index most_letters) {
@@ -124,12 +170,10 @@ Subwords byte_pairs(IdsByPiece vocabulary, const MergeRules& rules) {
   return {known, BytePairs(known, rules)};
 }
 
-Subwords unigram(const SentencePiece& model) {
-  IdsByPiece vocabulary;
-  for (const std::string& piece : model.vocabulary()) vocabulary.emplace(piece, std::ssize(vocabulary));
-  return {std::make_shared<const IdsByPiece>(std::move(vocabulary)), [model](const std::string& word, TokenIds& ids) {
-            for (const int id : model.ids(word)) ids.push_back(id);
-          }};
+Subwords unigram(const std::vector<ScoredPiece>& pieces, Index unknown) {
+  const auto known = std::make_shared<IdsByPiece>();
+  for (Index id = 0; id < std::ssize(pieces); ++id) (*known)[pieces[id].piece] = id;
+  return {known, Unigram(known, pieces, unknown)};
 }
 
 }  // namespace heed::examples

@@ -34,7 +34,7 @@ struct MergeRules {
 // Byte-pair encoding: from letters, neighbours are joined by the first rule that fits, from the left.
 Subwords byte_pairs(IdsByPiece vocabulary, const MergeRules& rules);
 
-// The likeliest cut.
-Subwords unigram(const SentencePiece& model);
+// The likeliest cut. SentencePiece's own search sums in float, and so breaks ties, as in 1000000, unlike transformers.
+Subwords unigram(const std::vector<ScoredPiece>& pieces, Index unknown);
 
 }  // namespace heed::examples

@@ -51,13 +51,13 @@ Subwords byte_pairs_of(const Settings& model) {
 
 Subwords unigram_of(const Settings& model) {
   model["byte_fallback"].require_default("false");
-  std::vector<SentencePiece::Entry> entries;
+  std::vector<ScoredPiece> entries;
   for (const Settings& entry : model["vocab"].items()) {
     const std::vector<Settings> pair = entry.items();
     if (pair.size() != 2) entry.refuse_value("but must be a token and its score");
-    entries.push_back({pair[0].text(), static_cast<float>(pair[1].number())});
+    entries.push_back({pair[0].text(), pair[1].number()});
   }
-  return unigram(SentencePiece(entries, model["unk_id"].integer(0, std::ssize(entries) - 1)));
+  return unigram(entries, model["unk_id"].integer(0, std::ssize(entries) - 1));
 }
 
 // Older files do not name the model's type.
@@ -136,16 +136,17 @@ class TokeniserFiles {
       for (const Settings& step : steps) {
         if (step["type"].equals(R"("Precompiled")")) result_.normalise = normaliser_of(step);
       }
-      result_.split = pre_tokeniser_of(
-          built_in(R"({"type": "Sequence", "pretokenizers": [{"type": "WhitespaceSplit"}, {"type": "Metaspace"}]})"));
     } else {
-      result_.subwords = unigram(SentencePiece::from_file(folder_ / "spiece.model"));  // which does all those steps
-      result_.split = pre_tokeniser_of({});
+      const SentencePiece model = SentencePiece::from_file(folder_ / "spiece.model");
+      result_.subwords = unigram(model.vocabulary(), model.unknown_id());
+      result_.normalise = [model](const std::string& text) { return model.normalised(text); };
       const Index extra = config_["extra_ids"].integer(0, 1 << 16, 100);
       for (Index i = 0; i < extra; ++i) {
         result_.added[joined("<extra_id_", i, ">")] = {std::ssize(*result_.subwords.vocabulary) + extra - 1 - i};
       }
     }
+    result_.split = pre_tokeniser_of(
+        built_in(R"({"type": "Sequence", "pretokenizers": [{"type": "WhitespaceSplit"}, {"type": "Metaspace"}]})"));
     result_.decode = decoder_of(built_in(R"({"type": "Metaspace"})"));
     result_.after = special("eos_token", "</s>");
     special("unk_token", "<unk>");

@@ -58,8 +58,10 @@ TEST_CASE("Llama's BPE marks spaces, and falls back to bytes") {
 TEST_CASE("a unigram model takes the likeliest cut") {
   const auto tokeniser =
       tokeniser_of({{"config.json", R"({"model_type": "t5"})"}, {"tokenizer.json", R"({"model": {"unk_id": 2,
-      "vocab": [["<pad>", 0], ["</s>", 0], ["<unk>", 0], ["▁", -1], ["▁ab", -5], ["▁a", -1], ["b", -3], ["bc", -2], ["c", -2]]}})"}});
+      "vocab": [["<pad>", 0], ["</s>", 0], ["<unk>", 0], ["▁", -1], ["▁ab", -5], ["▁a", -1], ["b", -3], ["bc", -2], ["c", -2],
+                ["0", -7.3], ["00", -9.1]]}})"}});
   CHECK(tokeniser.marked(tokeniser.ids(" abc \t b中文")) == TokenIds{5, 7, 3, 6, 2, 1});
+  CHECK(tokeniser.ids("00000") == TokenIds{3, 9, 10, 10});  // of equal cuts, the one that ends in the longest piece
   CHECK(tokeniser.text({0, 5, 7, 3, 6, 1}) == "abc b");
 }
 
