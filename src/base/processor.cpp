@@ -52,9 +52,16 @@ bool streams_best_unaided() {
   static const bool is_amd = cpuid(0).ebx == signature_AMD_ebx;
   return is_amd;
 }
+
+// Zen 5, which gains a third where query heads share keys, has the extended family 0xb.
+bool is_slowed_by_prefetching() {
+  static const bool is_before_zen5 = streams_best_unaided() && (cpuid(1).eax >> 20 & 0xff) < 0xb;
+  return is_before_zen5;
+}
 #else
 Features processor_features() { return 0; }
 bool streams_best_unaided() { return false; }
+bool is_slowed_by_prefetching() { return false; }
 #endif
 
 }  // namespace heed::detail

@@ -16,7 +16,9 @@ enum Feature : Features {
 
 Features processor_features();
 
-// Whether prefetch instructions slow this processor down when it reads memory in order.
+// Whether prefetch instructions slow this processor down when it reads memory in order: with little arithmetic for each
+// byte, and with any amount.
 bool streams_best_unaided();
+bool is_slowed_by_prefetching();
 
 }  // namespace heed::detail

@@ -1,6 +1,9 @@
 // The forward pass for a few queries, with lanes along keys and features. Keys and values are read where they lie, once
 // for all the rows of a block.
+#include <new>
+
 #include "base/processor.hpp"
+#include "kernels/attention/byte_products.hpp"
 #include "kernels/attention/entry_points.hpp"
 #include "kernels/attention/running_softmax.hpp"
 #include "kernels/attention/score_tile.hpp"
@@ -21,6 +24,7 @@ class Decode {
     // A mask is followed tile by tile. Otherwise long spans of keys keep memory streaming.
     span_ = shape.has_mask ? kTileKeys : kTileKeys * (rows <= 4 ? 8 : rows <= 8 ? 4 : 2);
     span_ = smaller(span_, round_up(shape.keys, kLanes<T>));
+    runs_ = scratch.take<KeyRun>(divide_up(span_, kPageTokens));
     softmaxes_ = scratch.take<RunningSoftmax<T>>(rows);
     queries_ = scratch.take<T>(rows * query_step_);
     stepped_ = scratch.take<T>(shape.is_narrow ? rows * query_step_ : 0);
@@ -55,14 +59,17 @@ class Decode {
     Index unsettled = 0;
     const Reach& reach = block.seen_by_any();
     for (Range keys = reach.run_from(0); !keys.empty(); keys = reach.run_from(keys.end)) {
-      KeyRun run = block.head().source.run(keys.piece(0, span_));
-      keys = run.positions;
+      // A span ends with a page, so that its last run's scores fit.
+      const KeySource& source = block.head().source;
+      const Index end = keys.end;
+      keys.end = smaller(end, keys.begin + span_ - (source.pages != nullptr ? keys.begin % kPageTokens : 0));
       if (shape_.has_mask) {
         find_visible(visible_, block, keys);
         if (visible_.keys.empty()) continue;
-        run = block.head().source.run(visible_.keys);
       }
-      accumulate(block, run);
+      const Range seen = shape_.has_mask ? visible_.keys : keys;
+      find_runs(source, seen, {keys.end, end});
+      accumulate(block, seen);
       if ((unsettled += keys.size()) < kSettleTiles * kTileKeys) continue;
       for (Index row = 0; row < rows_; ++row) {
         softmaxes_[row].settle(recent(row), settled(row), value_vectors(), kLanes<T>, !has_settled);
@@ -95,59 +102,68 @@ class Decode {
     return tokens.row_step == tokens.cols && streams_best_unaided() ? 0 : 16 * tokens.row_step;
   }
 
-  void accumulate(const QueryBlock& block, const KeyRun& run) {
-    const Range keys = run.positions;
-    if (run.is_quantised()) {
-      score_bytes(run);
-    } else {
-      multiply_streaming<T>({queries_, rows_, query_step_}, run.keys.transposed(), fetch_distance(run.keys),
-                            {scores_, rows_, span_}, false);
+  // `rest` is what follows the keys without a gap.
+  void find_runs(const KeySource& source, Range keys, Range rest) {
+    for (run_count_ = 0; !keys.empty(); ++run_count_)
+      keys.begin = (new (runs_ + run_count_) KeyRun(source.run(keys)))->positions.end;
+    next_keys_ = nullptr;
+    if (source.pages == nullptr && !repays_reading_ahead(runs_[0])) return;
+    next_keys_ = rest.empty() ? runs_[0].values.data : source.run(rest).keys.data;
+  }
+
+  // The processor finds its own way through an array if the arithmetic is light or the array likely to be in its cache.
+  // It cannot find the next page.
+  bool repays_reading_ahead(const KeyRun& run) const {
+    const auto is_dense = [](const Matrix& tokens) { return tokens.col_step == 1 && tokens.row_step == tokens.cols; };
+    const Index bytes = shape_.keys * (shape_.key_width + shape_.value_width) * bytes_of(run.keys.type);
+    return bytes >= Index{1} << 20 && rows_ > 1 && is_dense(run.keys) && is_dense(run.values) &&
+           !is_slowed_by_prefetching();
+  }
+
+  HEED_INLINE ReadAhead read_ahead(const Matrix& tokens, const void* next) const {
+    return {tokens.data, tokens.rows * tokens.cols * bytes_of(tokens.type), next, rows_};
+  }
+
+  // c = a·B or c += a·B, where B is `tokens` or their transpose, and `next` is read after them.
+  HEED_INLINE void stream(PackedRows<T> a, const Matrix& tokens, const Matrix& B, const void* next, PackedRows<T> c,
+                          bool add) const {
+    if (next_keys_ == nullptr) return multiply_streaming<T>(a, B, {fetch_distance(tokens)}, c, add);
+    ReadAhead ahead = read_ahead(tokens, next);
+    multiply_streaming<T>(a, B, {0, &ahead}, c, add);
+  }
+
+  void accumulate(const QueryBlock& block, Range keys) {
+    // Runs that begin inside a vector may leave the end of the last one unwritten.
+    for (Index row = 0; run_count_ > 1 && row < rows_; ++row)
+      store(scores_ + row * span_ + (keys.size() - 1) / kLanes<T> * kLanes<T>, Vector<T>{});
+    for (Index k = 0; k < run_count_; ++k) {
+      const KeyRun& run = runs_[k];
+      const PackedRows<T> scores{scores_ + (run.positions.begin - keys.begin), rows_, span_};
+      const void* const next = k + 1 < run_count_ ? runs_[k + 1].keys.data : runs_[0].values.data;
+      if (!run.is_quantised()) {
+        stream({queries_, rows_, query_step_}, run.keys, run.keys.transposed(), next, scores, false);
+      } else if constexpr (std::is_same_v<T, float>) {
+        if (k + 1 < run_count_ && runs_[k + 1].is_quantised()) fetch_scales(runs_[k + 1]);
+        score_bytes({queries_, rows_, query_step_}, run, read_ahead(run.keys, next), stepped_, scores);
+      }
     }
+
     Vector<T> maxima[kDecodeRows];
     const bool may_hide = adjust_scores(block, keys, maxima) && (shape_.has_mask || shape_.has_terms);
     if (may_hide) note_seen_keys(keys.size());
     weigh(maxima, keys.size());
     if (block.head().scoring->dropout > 0) each_tile(block, keys, [](const Scores& tile) { tile.drop(); });
-    if (run.is_quantised()) {
-      add_bytes(run);
-    } else {
-      may_hide ? add_visible_values(run.values) : add_values(run.values, recent_, !is_empty_);
-    }
-    is_empty_ = false;
-  }
 
-  // q·key = q·centres + (q ∘ steps)·bytes
-  void score_bytes(const KeyRun& run) {
-    if constexpr (std::is_same_v<T, float>) {
-      const QuantisedHead& head = run.quantised;
-      const Index vectors = divide_up(run.keys.rows, kLanes<T>);
-      for (Index row = 0; row < rows_; ++row) {
-        Vector<T> common{};
-        for (Index c = 0; c < query_step_; c += kLanes<T>) {
-          const Vector<T> query = load(queries_ + row * query_step_ + c);
-          store(stepped_ + row * query_step_ + c,
-                query * load_as<T>(reinterpret_cast<const Bfloat16*>(head.steps) + c));
-          common += query * load(head.centres + c);
-        }
-        common = splat(sum_of_lanes(common));
-        for (Index v = 0; v < vectors; ++v) store(scores_ + row * span_ + v * kLanes<T>, common);
+    for (Index k = 0; k < run_count_; ++k, is_empty_ = false) {
+      const KeyRun& run = runs_[k];
+      const Index at = run.positions.begin - keys.begin;
+      const void* const next = k + 1 < run_count_ ? runs_[k + 1].values.data : next_keys_;
+      if (!run.is_quantised()) {
+        may_hide ? add_visible_values(run.values, at, next) : add_values(run.values, at, next, recent_, !is_empty_);
+      } else if constexpr (std::is_same_v<T, float>) {
+        weigh_bytes({scores_ + at, rows_, span_}, run, read_ahead(run.values, next), {recent_, rows_, value_step_},
+                    !is_empty_);
       }
-      multiply<true>(Product<T, std::int8_t>{rows_, vectors, run.keys.cols, stepped_, query_step_, 1, head.keys,
-                                             kPageTokens, scores_, span_, true});
-    }
-  }
-
-  // The weights take the values' scales.
-  void add_bytes(const KeyRun& run) {
-    if constexpr (std::is_same_v<T, float>) {
-      const QuantisedHead& head = run.quantised;
-      for (Index j = 0; j < run.values.rows; j += kLanes<T>) {
-        const Vector<T> scales = load_first<T>(head.scales + j, smaller(kLanes<T>, run.values.rows - j));
-        for (Index row = 0; row < rows_; ++row)
-          store(scores_ + row * span_ + j, load(scores_ + row * span_ + j) * scales);
-      }
-      multiply<true>(Product<T, std::int8_t>{rows_, value_vectors(), run.values.rows, scores_, span_, 1, head.values,
-                                             head.value_width, recent_, value_step_, !is_empty_});
     }
   }
 
@@ -199,8 +215,9 @@ class Decode {
     }
   }
 
-  void add_values(const Matrix& values, T* sums, bool add) const {
-    multiply_streaming<T>({scores_, rows_, span_}, values, fetch_distance(values), {sums, rows_, value_step_}, add);
+  // The values' weights begin at lane `at` of the scores.
+  void add_values(const Matrix& values, Index at, const void* next, T* sums, bool add) const {
+    stream({scores_ + at, rows_, span_}, values, values, next, {sums, rows_, value_step_}, add);
   }
 
   // is_seen_[j] becomes 0 if key j is hidden from every row, and otherwise 1.
@@ -215,10 +232,10 @@ class Decode {
 
   // A weight of 0 does not keep a hidden NaN out of the product. Once one has shown, the values are copied a band at a
   // time, with zeros for the hidden ones.
-  void add_visible_values(const Matrix& values) {
+  void add_visible_values(const Matrix& values, Index offset, const void* next) {
     if (is_empty_) set_zero(recent_, rows_ * value_step_);
     if (!has_met_nan_) {
-      add_values(values, spare_, false);
+      add_values(values, offset, next, spare_, false);
       Vector<T> trouble{};
       for (Index at = 0; at < rows_ * value_step_; at += kLanes<T>) trouble += load(spare_ + at) * T(0);
       has_met_nan_ = sum_of_lanes(trouble) != 0;
@@ -229,7 +246,7 @@ class Decode {
     for (Index first = 0; has_met_nan_ && first < values.rows; first += kBandKeys) {
       const Range band{first, smaller(first + kBandKeys, values.rows)};
       std::uint64_t hidden = 0;
-      for (Index j = 0; j < band.size(); ++j) hidden |= std::uint64_t{is_seen_[first + j] == 0} << j;
+      for (Index j = 0; j < band.size(); ++j) hidden |= std::uint64_t{is_seen_[offset + first + j] == 0} << j;
       for (Index column = 0; column < values.cols; column += kBandWidth) {
         const Range columns{column, smaller(column + kBandWidth, values.cols)};
         const Index vectors = divide_up(columns.size(), kLanes<T>), step = vectors * kLanes<T>;
@@ -237,8 +254,8 @@ class Decode {
         for (std::uint64_t left = hidden; left != 0; left &= left - 1) {
           set_zero(spare_ + __builtin_ctzll(left) * step, step);
         }
-        multiply(Product<T>{rows_, vectors, band.size(), scores_ + first, span_, 1, spare_, step, recent_ + column,
-                            value_step_, true});
+        multiply(Product<T>{rows_, vectors, band.size(), scores_ + offset + first, span_, 1, spare_, step,
+                            recent_ + column, value_step_, true});
       }
     }
   }
@@ -261,6 +278,9 @@ class Decode {
   Index span_;     // keys taken at a time
   Index rows_;     // of the block at hand
   bool is_empty_;  // recent_ is not yet written
+  KeyRun* runs_;   // of the span at hand
+  Index run_count_;
+  const void* next_keys_;  // where the next span's lie; null if they are not to be read ahead
   bool has_met_nan_ = false;
   Visibility visible_;
   RunningSoftmax<T>* softmaxes_;

@@ -3,6 +3,7 @@
 
 #include "kernels/formats/load_store.hpp"
 #include "kernels/product/lookahead.hpp"
+#include "kernels/product/read_ahead.hpp"
 
 namespace heed::detail::HEED_ISA {
 
@@ -22,6 +23,7 @@ struct Product {
   const T* keep = nullptr;  // with `add`, one factor for each column: C = C * keep + A·B
   Index ahead = 0;          // when streaming, the element of B this far on is fetched into the cache
   Lookahead* lookahead = nullptr;
+  ReadAhead* read_ahead = nullptr;  // when streaming, in place of `ahead`
 };
 
 inline constexpr int kWidestStrip = kRegisters == 32 ? 4 : 3;
@@ -40,14 +42,20 @@ __attribute__((noinline)) Index multiply_strips(const Product<T, Stored>& produc
     const Stored* b = p.b + column;
     Vector<T> sums[Rows * Vectors];
     HEED_UNROLL for (auto& sum : sums) sum = Vector<T>{};
+    constexpr Index kStored = sizeof(Stored);
+    const char* fetch = reinterpret_cast<const char*>(b + p.ahead);
+    Index fetch_step = p.b_step * kStored;
+    if (Streaming && p.read_ahead != nullptr) {
+      fetch_step = p.read_ahead->share(Vectors * kLanes<T> * kStored, Rows);
+      fetch = p.read_ahead->take(fetch_step * p.depth);
+    }
 
 #pragma GCC unroll 2
-    for (Index left = p.depth; left > 0; --left, a += p.a_depth_step, b += p.b_step) {
+    for (Index left = p.depth; left > 0; --left, a += p.a_depth_step, b += p.b_step, fetch += fetch_step) {
       Vector<T> columns[Vectors];
       HEED_UNROLL for (int v = 0; v < Vectors; ++v) {
         columns[v] = load_as<T>(b + v * kLanes<T>);
-        if (Streaming && v * kLanes<T> * Index{sizeof(Stored)} % 64 == 0)
-          __builtin_prefetch(b + p.ahead + v * kLanes<T>);
+        if (Streaming && v * kLanes<T> * kStored % 64 == 0) __builtin_prefetch(fetch + v * kLanes<T> * kStored);
       }
       HEED_UNROLL for (int r = 0; r < Rows; ++r) {
         const Vector<T> element = splat(a[r * p.a_row_step]);

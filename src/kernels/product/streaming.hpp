@@ -17,11 +17,18 @@ struct PackedRows {
   PackedRows from(Index row) const { return {data + row * step, count - row, step}; }
 };
 
+// What is fetched into the cache meanwhile: what `stream` says, or without one what lies `ahead` elements further on.
+struct Fetch {
+  Index ahead;
+  ReadAhead* stream = nullptr;
+};
+
 // Contiguous columns, `step` apart.
 template <class Stored>
 struct Columns {
   const Stored* data;
-  Index count, length, step, ahead;
+  Index count, length, step;
+  Fetch fetch;
 };
 
 // The dot products of each of Rows rows of `a` with kLanes columns give one vector of `c`. Several groups of columns
@@ -32,17 +39,27 @@ __attribute__((noinline)) void dot_strip(PackedRows<T> a, const Columns<Stored>&
   const Columns<Stored> b = given;
   constexpr int kCount = kLanes<T>;
   const Index whole = b.length / kCount * kCount;
+  ReadAhead* const stream = b.fetch.stream;
+  constexpr Index kLoadBytes = kCount * sizeof(Stored);
+  const Index share = stream != nullptr ? stream->share(kLoadBytes, Rows) : 0;
+  const Index fetch_step = stream != nullptr ? Groups * share : kLoadBytes;
+  const Index stream_bytes = stream != nullptr ? stream->share(Groups * b.length * Index{sizeof(Stored)}, Rows) : 0;
   Vector<T> partial[Rows * Groups][kCount];
   for (int j = 0; j < kCount; ++j) {
     const Stored* columns[Groups];
-    HEED_UNROLL for (int g = 0; g < Groups; ++g) columns[g] =
-        b.data + smaller(first + g * gap + j, b.count - 1) * b.step;
+    const char* fetched[Groups];
+    const char* const next = stream != nullptr ? stream->take(stream_bytes) : nullptr;
+    HEED_UNROLL for (int g = 0; g < Groups; ++g) {
+      columns[g] = b.data + smaller(first + g * gap + j, b.count - 1) * b.step;
+      fetched[g] = stream != nullptr ? next + g * share : reinterpret_cast<const char*>(columns[g] + b.fetch.ahead);
+    }
     Vector<T> sums[Rows * Groups];
     HEED_UNROLL for (auto& sum : sums) sum = Vector<T>{};
     const auto take = [&](Index at, auto load_column) __attribute__((always_inline)) {
       HEED_UNROLL for (int g = 0; g < Groups; ++g) {
         const Vector<T> column = load_column(columns[g] + at);
-        __builtin_prefetch(columns[g] + at + b.ahead);
+        __builtin_prefetch(fetched[g]);
+        fetched[g] += fetch_step;
         HEED_UNROLL for (int r = 0; r < Rows; ++r) sums[r * Groups + g] += load(a.data + r * a.step + at) * column;
       }
     };
@@ -59,29 +76,35 @@ __attribute__((noinline)) void dot_strip(PackedRows<T> a, const Columns<Stored>&
 
 // For a B whose columns are contiguous.
 template <class T, class Stored>
-void multiply_by_dots(PackedRows<T> a, const Stored* b, const Matrix& B, Index ahead, PackedRows<T> c, bool add) {
-  const Columns<Stored> columns{b, B.cols, B.rows, B.col_step, ahead};
+void multiply_by_dots(PackedRows<T> a, const Stored* b, const Matrix& B, Fetch fetch, PackedRows<T> c, bool add) {
+  const Columns<Stored> columns{b, B.cols, B.rows, B.col_step, fetch};
   const Index half = divide_up(B.cols, kLanes<T>) / 2 * kLanes<T>;
+  const bool in_order = fetch.stream != nullptr;
+  const Index gap = in_order ? kLanes<T> : half;
   const auto all_rows = [&](auto groups, Index first) {
     Index r = 0;
-    for (; r + 4 <= a.count; r += 4) dot_strip<4, groups()>(a.from(r), columns, first, half, c.from(r), add);
-    for (; r + 2 <= a.count; r += 2) dot_strip<2, groups()>(a.from(r), columns, first, half, c.from(r), add);
-    for (; r < a.count; ++r) dot_strip<1, groups()>(a.from(r), columns, first, half, c.from(r), add);
+    for (; r + 4 <= a.count; r += 4) dot_strip<4, groups()>(a.from(r), columns, first, gap, c.from(r), add);
+    for (; r + 2 <= a.count; r += 2) dot_strip<2, groups()>(a.from(r), columns, first, gap, c.from(r), add);
+    for (; r < a.count; ++r) dot_strip<1, groups()>(a.from(r), columns, first, gap, c.from(r), add);
   };
-  for (Index first = 0; first < half; first += kLanes<T>) all_rows(std::integral_constant<int, 2>{}, first);
+  for (Index first = 0; first < half; first += kLanes<T>)
+    all_rows(std::integral_constant<int, 2>{}, in_order ? 2 * first : first);
   if (2 * half < B.cols) all_rows(std::integral_constant<int, 1>{}, 2 * half);
 }
 
 // For any other B, a band of rows at a time. What cannot be loaded as whole vectors is packed.
 template <class T, class Stored>
-void multiply_by_bands(PackedRows<T> a, const Stored* b, const Matrix& B, Index ahead, PackedRows<T> c, bool add) {
+void multiply_by_bands(PackedRows<T> a, const Stored* b, const Matrix& B, Fetch fetch, PackedRows<T> c, bool add) {
   constexpr Index kTallest = 64;
   const Index whole = B.col_step == 1 ? B.cols / kLanes<T> : 0;
-  const Index height = whole > kWidestStrip ? 16 : kTallest;  // several strips pass over it, and memory likes order
+  // Several strips pass over a wide band, and memory likes order.
+  const Index in_order =
+      B.row_step == B.cols && B.rows > 16 ? ReadAhead::kBandBytes / (B.cols * Index{sizeof(Stored)}) / 16 * 16 : 0;
+  const Index height = whole > kWidestStrip ? smaller(kTallest, larger(16, in_order)) : kTallest;
   for (Index first = 0; first < B.rows; first += height, add = true) {
     const Range band = Range{first, B.rows}.piece(0, height);
     multiply<true>(Product<T, Stored>{a.count, whole, band.size(), a.data + first, a.step, 1, b + first * B.row_step,
-                                      B.row_step, c.data, c.step, add, nullptr, ahead});
+                                      B.row_step, c.data, c.step, add, nullptr, fetch.ahead, nullptr, fetch.stream});
     for (Index v = whole; v * kLanes<T> < B.cols; ++v) {
       alignas(kVectorBytes) T packed[kTallest * kLanes<T>];
       pack(B.block(band, Range{0, B.cols}.piece(v, kLanes<T>)), packed, kLanes<T>);
@@ -92,16 +115,15 @@ void multiply_by_bands(PackedRows<T> a, const Stored* b, const Matrix& B, Index 
 }
 
 // c = a·B, or c += a·B. Lanes past B's last column hold zeros or copies of it.
-// What lies `ahead` elements further on in B is fetched meanwhile.
 template <class T>
-void multiply_streaming(PackedRows<T> a, const Matrix& B, Index ahead, PackedRows<T> c, bool add) {
+void multiply_streaming(PackedRows<T> a, const Matrix& B, Fetch fetch, PackedRows<T> c, bool add) {
   const bool by_dots = B.row_step == 1 && (B.col_step != 1 || B.cols == 1);
   // A long dot product is summed in pieces, or its rounding errors would add up to more than is promised.
   const Index piece = by_dots ? 64 * kLanes<T> : B.rows;
   for (Index first = 0; first < B.rows; first += piece, a.data += piece, add = true) {
     const Matrix band = B.row_block({first, smaller(first + piece, B.rows)});
     with_storage<T>(band, [&](auto* b) {
-      by_dots ? multiply_by_dots(a, b, band, ahead, c, add) : multiply_by_bands(a, b, band, ahead, c, add);
+      by_dots ? multiply_by_dots(a, b, band, fetch, c, add) : multiply_by_bands(a, b, band, fetch, c, add);
     });
   }
 }
