@@ -41,7 +41,7 @@ class PanelMultiplier {
           pack(rows, float_rows_, line_step<T>(rows.cols));
           rows = row_major(float_rows_, rows.rows, rows.cols, line_step<T>(rows.cols));
         }
-        for (Index r = 0; r < rows.rows; ++r) quantise_row(first + r, rows.as<const T>().row(r));
+        quantise_rows(first, rows.as<const T>());
       }
     } else if (prepared_ != nullptr) {
       pack(p_.a, prepared_, a_step_);
@@ -79,12 +79,21 @@ class PanelMultiplier {
   // Narrow numbers are turned into floats once, if enough strips will read them.
   bool widens() const { return !kIsPlain && !F::kInIntegers && rows_ > 8 * F::kRows; }
 
-  void quantise_row(Index row, const T* from) const {
-    for (Index block = 0; block < blocks_; ++block) {
-      const Range depth = Range{0, p_.b.depth}.piece(block, p_.b.block_depth);
-      scales_[row * blocks_ + block] =
-          quantise_block<F::kOffset>(from + depth.begin, depth.size(), prepared_ + row * a_step_ + depth.begin);
+  void quantise_rows(Index first, const MatrixOf<const T>& rows) const {
+    RowBlock<Input> waiting[kLanes<T>];
+    Index count = 0;
+    BlockScale* scales = scales_ + first * blocks_;
+    for (Index r = 0; r < rows.rows; ++r) {
+      for (Index k = 0; k < rows.cols; k += p_.b.block_depth) {
+        waiting[count++] = {rows.row(r) + k, smaller(p_.b.block_depth, rows.cols - k),
+                            prepared_ + (first + r) * a_step_ + k};
+        if (count < kLanes<T>) continue;
+        quantise_blocks<F::kOffset>(waiting, count, scales);
+        scales += count;
+        count = 0;
+      }
     }
+    if (count > 0) quantise_blocks<F::kOffset>(waiting, count, scales);
   }
 
   // c = start + A · the panel. All strips pass over a few blocks while those are in the cache, and fetch the next few.

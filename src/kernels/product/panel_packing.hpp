@@ -28,11 +28,13 @@ void store_integers(const BlockColumn<F>& to, const Vector<float>* rows, Index d
   constexpr int kBits = 8 * sizeof(typename F::Stored);
   using Group = std::conditional_t<kBits * F::kGroup == 32, std::uint32_t,
                                    std::conditional_t<kBits * F::kGroup == 16, std::uint16_t, std::uint8_t>>;
-  const auto each = [&](auto f) {
-    for (Index k = 0; k < depth; ++k) f(rows[k]);
-  };
-  const auto as_it_is = [](V x) { return x; };
-  const V factor = integer_factor<typename F::Stored>(each, as_it_is, as_it_is);
+  V largest{};
+  for (Index k = 0; k < depth; ++k) largest = larger_size(largest, rows[k]);
+  const V factor = integer_factors<typename F::Stored>(largest, [&](V f) {
+    V sum{};
+    for (Index k = 0; k < depth; ++k) sum += rows[k] * f * (rows[k] * f);
+    return sum;
+  });
   store_first(to.scale, 1.0F / factor, lanes);
   for (Index k = 0; k < depth; k += F::kGroup) {
     Words<float> word{};

@@ -6,26 +6,21 @@
 
 namespace heed::detail::HEED_INTEGER_ISA {
 
-// The factor that turns a block into integers. each(f) calls f on every register of the block, and `sum` and `largest`
-// finish a reduction: across the lanes for a row, and not at all where each lane is a column.
-// An int16 block is no longer than the root of 2³¹, so no sum of products of two can overflow.
-template <class Integer, class Each, class Sum, class Largest>
-HEED_INLINE Vector<float> integer_factor(Each each, Sum sum, Largest largest) {
-  using V = Vector<float>;
-  V top = splat(1e-30F);  // keeps the factor finite
-  V trouble{};
-  each([&](V x) __attribute__((always_inline)) {
-    top = max(abs(x), top);
-    if constexpr (sizeof(Integer) == 1) trouble += x * 0.0F;
-  });
-  if constexpr (sizeof(Integer) == 1) return 127.0F / largest(top) + sum(trouble);
+// The larger size in each lane. Compared as integers, NaN is the largest of all.
+HEED_INLINE Vector<float> larger_size(Vector<float> size, Vector<float> x) {
+  const auto a = bits_as<Pairs>(size), b = bits_as<Pairs>(abs(x));
+  return bits_as<Vector<float>>(a > b ? a : b);
+}
 
-  const V inverse = 1.0F / largest(top);
-  V squares{};
-  each([&](V x) __attribute__((always_inline)) { squares += x * inverse * (x * inverse); });
-  squares = sum(squares);
-  V length;
-  HEED_UNROLL for (int lane = 0; lane < kLanes<float>; ++lane) length[lane] = __builtin_sqrtf(squares[lane]);
+// The factors that turn blocks into integers, a block in each lane. `largest` is a block's largest size, and
+// squares(factor) gives its Σ (x · factor)².
+// An int16 block is no longer than the root of 2³¹, so no sum of products of two can overflow.
+template <class Integer, class Squares>
+HEED_INLINE Vector<float> integer_factors(Vector<float> largest, Squares squares) {
+  const Vector<float> inverse = 1.0F / max(splat(1e-30F), largest) + largest * 0.0F;
+  if constexpr (sizeof(Integer) == 1) return 127.0F * inverse;
+  Vector<float> length = squares(inverse);
+  HEED_UNROLL for (int lane = 0; lane < kLanes<float>; ++lane) length[lane] = __builtin_sqrtf(length[lane]);
   return inverse * (46300.0F / max(splat(46300.0F / 32767), length));
 }
 
@@ -35,32 +30,74 @@ HEED_INLINE Pairs nearest_integers(Vector<float> x, Vector<float> factor) {
   return bits_as<Pairs>(bits_as<Words<float>>(x * factor + kRounder) - bits_as<std::uint32_t>(kRounder));
 }
 
+// Lane i of the result is all lanes of rows[i], combined.
+template <int Span = 1, class V, class Combine>
+HEED_INLINE V combine_each(const V* rows, Combine combine) {
+  if constexpr (Span == kLanes<float>) {
+    return rows[0];
+  } else {
+    V a = combine_each<2 * Span>(rows, combine);
+    V b = combine_each<2 * Span>(rows + Span, combine);
+    swap_blocks<Span>(a, b);
+    return combine(a, b);
+  }
+}
+
 // What a block of a row's integers stands for, and where its sums start.
 struct BlockScale {
   float scale;
   std::int32_t start;
 };
 
-// Writes whole registers, filled up with zeros. `Offset` is that of the weights which the row will meet.
+template <class Integer>
+struct RowBlock {
+  const float* from;
+  Index size;
+  Integer* to;  // gets whole registers, filled up with zeros
+
+  // Folds the block's registers with step(total, x, place).
+  template <class V, class Step>
+  HEED_INLINE V fold(V total, Step step) const {
+    const float* const first = from;
+    for_vectors<float>(
+        size, [&](Index k, Index lanes)
+                  __attribute__((always_inline)) { total = step(total, load_first<float>(first + k, lanes), k); });
+    return total;
+  }
+};
+
+// Up to kLanes blocks at once, so that they share each reduction and division. `Offset` is that of the weights.
 template <int Offset, class Integer>
-HEED_INLINE BlockScale quantise_block(const float* from, Index count, Integer* to) {
+void quantise_blocks(const RowBlock<Integer>* blocks, Index count, BlockScale* scales) {
   using V = Vector<float>;
-  const auto add = [](auto a, auto b) { return a + b; };
-  const V factor = integer_factor<Integer>(
-      [&](auto f) __attribute__((always_inline)) {
-        for_vectors<float>(
-            count, [&](Index k, Index lanes) __attribute__((always_inline)) { f(load_first<float>(from + k, lanes)); });
-      },
-      [&](V x) { return across_lanes(x, add); }, [](V x) { return splat(max_of_lanes(x)); });
-  Words<float> total{};
-  for_vectors<float>(
-      count, [&](Index k, Index lanes) __attribute__((always_inline)) {
-        const Pairs wide = nearest_integers(load_first<float>(from + k, lanes), factor);
-        const auto narrow = __builtin_convertvector(__builtin_convertvector(wide, Shorts), LanesOf<Integer, float>);
-        std::memcpy(to + k, &narrow, sizeof narrow);
-        total += bits_as<Words<float>>(wide);
-      });
-  return {1 / factor[0], static_cast<std::int32_t>(0U - Offset * sum_of_lanes(total))};
+  V parts[kLanes<float>];
+  for (Index i = 0; i < kLanes<float>; ++i) {
+    parts[i] = i < count ? blocks[i].fold(V{}, [](V size, V x, Index) { return larger_size(size, x); }) : V{};
+  }
+  const V largest = combine_each(parts, [](V a, V b) { return larger_size(a, b); });
+  const V factors = integer_factors<Integer>(largest, [&](V factor) {
+    for (Index i = 0; i < count; ++i) {
+      parts[i] = blocks[i].fold(V{}, [f = factor[i]](V sum, V x, Index) { return sum + x * f * (x * f); });
+    }
+    return sum_each(parts);
+  });
+
+  Words<float> totals[kLanes<float>];
+  for (Index i = 0; i < count; ++i) {
+    totals[i] =
+        blocks[i].fold(Words<float>{}, [to = blocks[i].to, f = splat(factors[i])](Words<float> sum, V x, Index k) {
+          const Pairs wide = nearest_integers(x, f);
+          store_narrowed(to + k, wide);
+          return sum + bits_as<Words<float>>(wide);
+        });
+  }
+  Words<float> starts{};
+  if constexpr (Offset != 0) {
+    for (Index i = count; i < kLanes<float>; ++i) totals[i] = Words<float>{};
+    starts -= sum_each(totals) * Offset;
+  }
+  const V inverses = 1.0F / factors;
+  for (Index i = 0; i < count; ++i) scales[i] = {inverses[i], static_cast<std::int32_t>(starts[i])};
 }
 
 }  // namespace heed::detail::HEED_INTEGER_ISA

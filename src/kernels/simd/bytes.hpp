@@ -1,4 +1,4 @@
-// Bytes in registers: widening them and, with VNNI, their products summed in 32 bits.
+// Bytes in registers: widening and narrowing and, with VNNI, their products summed in 32 bits.
 #pragma once
 
 #include <cstring>
@@ -36,6 +36,25 @@ HEED_INLINE Pairs load_bytes_as_pairs(const std::int8_t* from) {
   LanesOf<std::int8_t, std::int16_t> bytes;
   std::memcpy(&bytes, from, sizeof bytes);
   return bits_as<Pairs>(__builtin_convertvector(bytes, Vector<std::int16_t>));
+#endif
+}
+
+// Each lane as an int8 or int16, if it fits.
+template <class Integer>
+HEED_INLINE void store_narrowed(Integer* to, Pairs x) {
+#if HEED_VECTOR_BYTES == 64
+  if constexpr (sizeof(Integer) == 1)
+    return _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm512_cvtepi32_epi8(bits_as<__m512i>(x)));
+  return _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), _mm512_cvtepi32_epi16(bits_as<__m512i>(x)));
+#elif HEED_VECTOR_BYTES == 32
+  const __m128i shorts =
+      _mm_packs_epi32(_mm256_castsi256_si128(bits_as<__m256i>(x)), _mm256_extracti128_si256(bits_as<__m256i>(x), 1));
+  if constexpr (sizeof(Integer) == 1)
+    return _mm_storel_epi64(reinterpret_cast<__m128i*>(to), _mm_packs_epi16(shorts, shorts));
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(to), shorts);
+#else
+  const auto narrow = __builtin_convertvector(x, LanesOf<Integer, float>);
+  std::memcpy(to, &narrow, sizeof narrow);
 #endif
 }
 
