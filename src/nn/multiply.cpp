@@ -55,11 +55,20 @@ bool start_sums(const Matrix& out, const Matrix& addend) {
   return addend.given();
 }
 
-void multiply_strided(const Matrix& out, const Matrix& a, const Matrix& b, const Epilogue& epilogue,
-                      const Executor& executor, ScratchMemory& scratch) {
+void multiply_strided(const Matrix& out, Matrix a, const Matrix& b, const Epilogue& epilogue, const Executor& executor,
+                      ScratchMemory& scratch) {
   // No part of a split has as few as kFewRows rows, so each sums as the whole would.
   const Split split(out, a.cols, kStridedRows, kStridedColumnUnit, executor);
-  std::byte* const memory = scratch.reserve(split.workers() * kStridedScratchBytes);
+  // A few contiguous rows meet b's contiguous columns where those lie. Otherwise all of b would be transposed.
+  const bool copies_a = a.rows <= kFewRows && a.cols > 1 && a.col_step != 1 && b.row_step == 1;
+  const Index shares = split.workers() * kStridedScratchBytes;
+  std::byte* const memory = scratch.reserve(shares + (copies_a ? a.rows * a.cols * bytes_of(a.type) : 0));
+  if (copies_a) {
+    const DefaultFloatModes modes;
+    const Matrix rows{memory + shares, a.rows, a.cols, a.cols, 1, a.type};
+    kernels_for(a.type).copy(a, rows);
+    a = rows;
+  }
   const Matrix bias{epilogue.bias.data, out.rows, out.cols, 0, 1, out.type};
   const Matrix& addend = bias.given() ? bias : epilogue.residual;
   const StridedKernel kernel = strided_kernel(out.type);
