@@ -127,12 +127,12 @@ void add_up_sink_terms(const Tensor& terms, const Tensor& sinks) {
 void differentiate(const Tensor& d_output, const Inputs& inputs, const Options& options, const Outputs& saved,
                    const GradientOutputs& gradients) {
   const DefaultFloatModes modes;
-  Problem problem = make_problem(inputs, options);
+  Problem problem(inputs, options);
   const Axes rows = shape_of(problem.queries);
   const Axes output_shape{rows[0], rows[1], rows[2], problem.value_width};
   GradientTensors tensors;
   tensors.d_output = with_shape("dOut", d_output, problem.queries.type, output_shape);
-  problem.outputs = shaped_outputs(problem, saved, "the state's output");
+  shape_outputs(problem, saved, "the state's output");
   const GradientOutputs to = checked_gradients(problem, tensors.d_output, gradients);
   tensors.queries = to.queries;
   tensors.keys = to.keys;

@@ -31,6 +31,7 @@ class BackwardPlan {
 
   Index entries() const { return problem_.sequences / sequences_each_; }
   bool is_uniform() const { return problem_.is_uniform; }
+  bool repeats(Index bundle) const { return has_lengths_of_last(problem_, bundle); }
   BundlePlan entry(Index bundle) const;
 
   const Kernel& kernel() const { return kernel_; }

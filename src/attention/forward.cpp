@@ -116,7 +116,7 @@ void clear_the_rest(const Problem& problem) {
 }  // namespace
 
 void set_outputs(Problem& problem, const Outputs& outputs) {
-  problem.outputs = shaped_outputs(problem, outputs, "output");
+  shape_outputs(problem, outputs, "output");
   const Outputs& out = problem.outputs;
   check_disjoint({{"output", out.output},
                   {"the state's maximum", out.maximum},
@@ -151,7 +151,7 @@ void run_forward(const Problem& problem, const Request& request) {
 
 void attend(const Inputs& inputs, const Options& options, const Outputs& outputs, const Request& request) {
   const DefaultFloatModes modes;
-  Problem problem = make_problem(inputs, options);
+  Problem problem(inputs, options);
   set_outputs(problem, outputs);
   run_forward(problem, request);
 }

@@ -62,7 +62,24 @@ bool Plan::tiles_can_stack(Index n) const {
   return problem_.group > 1 && n < kStackedBelow && problem_.scoring.dropout == 0 && !given(problem_.outputs.weights);
 }
 
+bool Plan::few_keys_can_take(Index m) const {
+  const Problem& p = problem_;
+  const Options& o = *p.options;
+  const auto has_plain_rows = [&](const Tensor& t) {
+    return t.type == p.arithmetic && (t.strides[3] == 1 || t.shape[3] == 1);
+  };
+  return m >= 1 && m <= kFewKeys && !p.cache.is_cache && !p.is_extreme && has_plain_rows(p.queries) &&
+         has_plain_rows(p.keys) && has_plain_rows(p.values) && has_plain_rows(p.outputs.output) &&
+         !given(p.outputs.maximum) && !given(p.mask) && !given(p.bias) && p.scoring.softcap == 0 &&
+         p.scoring.function == nullptr && p.scoring.dropout == 0 && o.alibi_slopes.empty() && o.sinks.empty() &&
+         !o.global_keys && larger(p.key_width, p.value_width) <= 256;
+}
+
 Path Plan::fastest_path(Index n, Index m) const {
+  // It pays more than the others for each key, but little for each query, and nothing for the empty lanes of a tile.
+  const Index lanes = kernels_.lanes;
+  const bool has_few_keys = m <= lanes || (m <= 3 * lanes && problem_.group == 1 && 7 * round_up(n, lanes) > 8 * n);
+  if (has_few_keys && few_keys_can_take(m)) return Path::few_keys;
   return path_for_rows(tiles_can_stack(n) ? n * problem_.group : n, m);
 }
 
@@ -76,11 +93,18 @@ Path Plan::path_for_rows(Index rows, Index m) const {
                                                                                              : Path::tiles;
 }
 
+bool Plan::repeats(Index sequence) const {
+  return request_.left_out == nullptr && has_lengths_of_last(problem_, sequence);
+}
+
 SequencePlan Plan::entry(Index index) const {
   const Sequence sequence = sequence_of(problem_, index);
   const Index n = sequence.queries.size();
   if (n == 0 || (request_.left_out != nullptr && request_.left_out[index])) return {};
   Path path = request_.path ? *request_.path : fastest_path(n, sequence.keys.size());
+  if (path == Path::few_keys && (!request_.path || few_keys_can_take(sequence.keys.size())))
+    return on_few_keys(sequence);
+  if (path == Path::few_keys) path = Path::decode;
   if (given(problem_.outputs.weights) && path != Path::formula) path = Path::tiles;
   if (path == Path::fast_tiles && (problem_.arithmetic != Type::float32 || problem_.scoring.dropout > 0))
     path = Path::tiles;
@@ -93,12 +117,23 @@ SequencePlan Plan::entry(Index index) const {
   return plan;
 }
 
+SequencePlan Plan::on_few_keys(const Sequence& sequence) const {
+  constexpr Index kPanelRows = 256;
+  const Index n = sequence.queries.size();
+  TaskShape shape = task_shape(problem_, sequence.keys.size(), false);
+  shape.heads = 1;
+  shape.rows = smaller(n, kPanelRows);
+  const Index panels = divide_up(n, kPanelRows),
+              bytes = TaskMemory(shape, false, Scratch()).bytes +
+                      round_up(larger(kernels_.few_keys.scratch_bytes(shape), exact_scratch_bytes(shape, false)),
+                               kCacheLine);
+  return {Path::few_keys, &kernels_.few_keys, shape, problem_.heads, panels, 1, 0, problem_.heads * panels, bytes, 0};
+}
+
 SequencePlan Plan::on_path(Path path, const Sequence& sequence, Index most_heads) const {
   const Index n = sequence.queries.size();
-  SequencePlan plan{};
-  plan.path = path;
-  plan.kernel = &kernels_.formula;
-  plan.shape = task_shape(problem_, sequence.keys.size(), request_.is_strict);
+  SequencePlan plan{
+      path, &kernels_.formula, task_shape(problem_, sequence.keys.size(), request_.is_strict), 0, 1, 1, 0, 0, 0, 0};
   TaskShape& shape = plan.shape;
   shape.heads = 1;
   if (path == Path::decode) {
@@ -113,7 +148,6 @@ SequencePlan Plan::on_path(Path path, const Sequence& sequence, Index most_heads
   shape.is_stacked = shape.heads > 1;
   shape.rows = shape.heads * n;
   plan.groups_each = shape.is_stacked ? divide_up(problem_.group, shape.heads) : problem_.heads;
-  plan.panels = plan.parts = 1;
 
   if (path != Path::formula) split_keys(plan, sequence, plan.groups_each * (shape.is_stacked ? problem_.kv_heads : 1));
   if (path != Path::formula && path != Path::decode) cut_for_threads(plan, sequence);

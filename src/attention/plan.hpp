@@ -9,11 +9,11 @@
 
 namespace heed::detail {
 
-// The forms of the forward pass. Each is right for every problem, which lets tests send any case through all of them.
-enum class Path { formula, tiles, decode, fast_tiles };
+// The forms of the forward pass. Tests send any case through all of them.
+enum class Path { formula, tiles, decode, few_keys, fast_tiles };
 
 struct Request {
-  std::optional<Path> path = {};   // the fastest if unset. The tiles stand in for one that lacks an option
+  std::optional<Path> path = {};   // the fastest if unset. Another stands in for one that lacks an option
   bool marks_doubts = false;       // a doubted query gets a sum of NaN, and is not redone
   bool is_strict = false;          // see TaskShape
   const bool* left_out = nullptr;  // the sequences that the caller computes itself
@@ -40,6 +40,7 @@ class Plan {
 
   Index entries() const { return problem_.sequences; }
   bool is_uniform() const { return problem_.is_uniform && request_.left_out == nullptr; }
+  bool repeats(Index sequence) const;  // whether its entry is that of the one before
   SequencePlan entry(Index sequence) const;
 
   const Problem& problem() const { return problem_; }
@@ -58,6 +59,8 @@ class Plan {
  private:
   Path fastest_path(Index n, Index m) const;
   Path path_for_rows(Index rows, Index m) const;
+  bool few_keys_can_take(Index m) const;
+  SequencePlan on_few_keys(const Sequence& sequence) const;
   bool tiles_can_stack(Index n) const;
   SequencePlan on_path(Path path, const Sequence& sequence, Index most_heads) const;
   void split_keys(SequencePlan& plan, const Sequence& sequence, Index units) const;

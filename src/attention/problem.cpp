@@ -15,19 +15,25 @@ const std::vector<Index>& key_starts_of(const Options& options) {
 }
 
 // Matrices take their head counts from the options, and views from their shapes.
-Inputs split_inputs(const Inputs& inputs, const Options& options) {
+HEED_INLINE Index heads_of(const Options& options) {
   if (options.heads < 1) refuse("heads is ", options.heads, ", but must be at least 1");
+  return options.heads;
+}
+
+HEED_INLINE Index kv_heads_of(const Options& options) {
   const Index kv_heads = options.kv_heads.value_or(options.heads);
   if (kv_heads < 1) refuse("kv_heads is ", kv_heads, ", but must be at least 1");
-  const Inputs split{split_heads("queries", inputs.queries, options.heads), split_heads("keys", inputs.keys, kv_heads),
-                     split_heads("values", inputs.values, kv_heads)};
-  const Tensor &q = split.queries, &k = split.keys, &v = split.values;
+  return kv_heads;
+}
 
+// For tensors whose heads are split.
+HEED_INLINE void check_inputs(const Tensor& q, const Tensor& k, const Tensor& v, const Options& options) {
   if (options.heads != 1 && options.heads != q.shape[1]) {
     refuse("heads is ", options.heads, ", but queries are ", shape_text(q));
   }
-  if (options.kv_heads && kv_heads != k.shape[1]) refuse("kv_heads is ", kv_heads, ", but keys are ", shape_text(k));
-  if (q.shape[1] == 0 || k.shape[1] == 0 || q.shape[1] % k.shape[1] != 0) {
+  if (options.kv_heads.value_or(k.shape[1]) != k.shape[1])
+    refuse("kv_heads is ", *options.kv_heads, ", but keys are ", shape_text(k));
+  if (q.shape[1] == 0 || k.shape[1] == 0 || (q.shape[1] != k.shape[1] && q.shape[1] % k.shape[1] != 0)) {
     refuse("the queries' ", q.shape[1], " heads are not a positive multiple of the keys' ", k.shape[1], " kv_heads");
   }
   if (q.shape[3] == 0) refuse("queries have zero width: ", shape_text(q));
@@ -40,7 +46,6 @@ Inputs split_inputs(const Inputs& inputs, const Options& options) {
   if (given(v) && (v.shape[0] != k.shape[0] || v.shape[1] != k.shape[1] || v.shape[2] != k.shape[2])) {
     refuse("keys (", shape_text(k), ") and values (", shape_text(v), ") do not pair up: each key needs one value");
   }
-  return split;
 }
 
 void check_starts(const char* name, const std::vector<Index>& starts, Index rows) {
@@ -74,7 +79,7 @@ Index count_sequences(const Problem& problem) {
 }
 
 template <class T>
-void check_count(const char* name, const std::vector<T>& list, Index wanted, const char* of_what) {
+HEED_INLINE void check_count(const char* name, const std::vector<T>& list, Index wanted, const char* of_what) {
   if (list.empty() || static_cast<Index>(list.size()) == wanted) return;
   refuse(name, " has ", list.size(), " entries, but there are ", wanted, " ", of_what);
 }
@@ -99,8 +104,7 @@ void measure_sequences(Problem& problem) {
   const bool uses_positions =
       options.causal || options.window_left || options.window_right || !options.alibi_slopes.empty();
   const bool needs_square = uses_positions && !options.query_offset.is_set && !problem.cache.is_cache;
-  problem.is_uniform = true;
-  for (Index index = 0; index < problem.sequences; ++index) {
+  for (Index index = 0; index < (problem.is_ragged ? problem.sequences : smaller(problem.sequences, 1)); ++index) {
     const Sequence sequence = sequence_of(problem, index);
     problem.is_uniform &=
         index == 0 || (sequence.queries.size() == problem.most_queries && sequence.keys.size() == problem.most_keys);
@@ -114,6 +118,7 @@ void measure_sequences(Problem& problem) {
              "query on the first key (as PyTorch does), at_end the last on the last (as FlashAttention does)");
     }
   }
+  if (!problem.is_ragged) problem.effort *= static_cast<double>(problem.sequences);
 }
 
 // The kernels leave scores near the end of float's range to the exact fallback. Options that could take them there
@@ -157,7 +162,7 @@ void check_bias_type(const Tensor& bias, Type queries) {
 
 }  // namespace
 
-Sequence sequence_of(const Problem& problem, Index index) {
+Sequence ragged_sequence_of(const Problem& problem, Index index) {
   const Options& options = *problem.options;
   const bool is_packed = !options.query_starts.empty(), is_listed = problem.cache.count > 0;
   const Range rows = is_listed && !is_packed ? Range{index, index + 1}
@@ -189,42 +194,47 @@ Tensor broadcast_over_scores(const char* name, const Tensor& tensor, const Probl
   return stretched;
 }
 
-Problem make_problem(const Inputs& inputs, const Options& options, const CacheContext& cache) {
-  const Inputs split = split_inputs(inputs, options);
-  Problem problem{};
-  problem.options = &options;
-  problem.cache = cache;
-  problem.queries = split.queries;
-  problem.keys = split.keys;
-  problem.values = split.values;
-  problem.heads = split.queries.shape[1];
-  problem.kv_heads = split.keys.shape[1];
-  problem.group = problem.heads / problem.kv_heads;
-  problem.arithmetic = format_of(split.queries.type).arithmetic;
-  problem.key_width = split.keys.shape[3];
-  problem.value_width = split.values.shape[3];
-  problem.key_count = split.keys.shape[2];
-  measure_sequences(problem);
-  check_scoring(problem);
-  check_bias_type(tensor_in(options.bias), split.queries.type);
-  problem.mask = broadcast_over_scores("mask", tensor_in(options.mask), problem);
-  problem.bias = broadcast_over_scores("bias", tensor_in(options.bias), problem);
-  return problem;
+Problem::Problem(const Inputs& inputs, const Options& given_options, const CacheContext& context)
+    : options(&given_options),
+      cache(context),
+      queries(split_heads("queries", inputs.queries, heads_of(*options))),
+      keys(split_heads("keys", inputs.keys, kv_heads_of(*options))),
+      values(split_heads("values", inputs.values, kv_heads_of(*options))) {
+  check_inputs(queries, keys, values, *options);
+  heads = queries.shape[1];
+  kv_heads = keys.shape[1];
+  group = heads == kv_heads ? 1 : heads / kv_heads;
+  arithmetic = format_of(queries.type).arithmetic;
+  key_width = keys.shape[3];
+  value_width = values.shape[3];
+  key_count = keys.shape[2];
+  is_ragged = cache.count > 0 || !key_starts_of(*options).empty() || !options->key_lengths.empty() ||
+              !options->query_lengths.empty();
+  measure_sequences(*this);
+  check_scoring(*this);
+  if (options->bias) check_bias_type(tensor_in(options->bias), queries.type);
+  if (options->mask) mask = broadcast_over_scores("mask", tensor_in(options->mask), *this);
+  if (options->bias) bias = broadcast_over_scores("bias", tensor_in(options->bias), *this);
 }
 
-Outputs shaped_outputs(const Problem& problem, const Outputs& outputs, const char* output_name) {
-  const auto rows_of_width = [&](const char* name, const Tensor& tensor, Type type, Index width) {
-    return with_shape(name, tensor, type, {problem.queries.shape[0], problem.heads, problem.queries.shape[2], width});
+void shape_outputs(Problem& problem, const Outputs& outputs, const char* output_name) {
+  const auto set = [&](Tensor Outputs::*which, const char* name, Type type, Index width) {
+    if (!given(outputs.*which)) return;
+    problem.outputs.*which = with_shape(name, outputs.*which, type,
+                                        {problem.queries.shape[0], problem.heads, problem.queries.shape[2], width});
   };
-  return {rows_of_width(output_name, outputs.output, problem.queries.type, problem.value_width),
-          rows_of_width("the state's maximum", outputs.maximum, Type::float64, 1),
-          rows_of_width("the state's sum", outputs.sum, Type::float64, 1),
-          rows_of_width("weights", outputs.weights, problem.queries.type, problem.key_count)};
+  set(&Outputs::output, output_name, problem.queries.type, problem.value_width);
+  set(&Outputs::maximum, "the state's maximum", Type::float64, 1);
+  set(&Outputs::sum, "the state's sum", Type::float64, 1);
+  set(&Outputs::weights, "weights", problem.queries.type, problem.key_count);
 }
 
 Index result_width(const Inputs& inputs, const Options& options) {
-  const Inputs split = split_inputs(inputs, options);
-  return split.queries.shape[1] * (given(split.values) ? split.values.shape[3] : split.keys.shape[2]);
+  const Index heads = heads_of(options), kv_heads = kv_heads_of(options);
+  const Tensor q = split_heads("queries", inputs.queries, heads), k = split_heads("keys", inputs.keys, kv_heads),
+               v = split_heads("values", inputs.values, kv_heads);
+  check_inputs(q, k, v, options);
+  return q.shape[1] * (given(v) ? v.shape[3] : k.shape[2]);
 }
 
 }  // namespace heed::detail

@@ -20,28 +20,30 @@ struct CacheContext {
 };
 
 struct Problem {
+  // Checks the inputs and options, in the default floating-point modes. It then points into the options.
+  Problem(const Inputs& inputs, const Options& given_options, const CacheContext& context = {});
+
   const Options* options;
   CacheContext cache;
-  Scoring scoring;
-  Tensor queries, keys, values, mask, bias;
+  Tensor queries, keys, values;
+  Tensor mask, bias;
   Outputs outputs;  // in the backward pass, the saved state
-  Type arithmetic;  // of the kernels
+  Scoring scoring = {};
+  Type arithmetic = {};  // of the kernels
 
-  Index sequences, heads, kv_heads;
-  Index group;                    // heads for each key head
-  Index key_width, value_width;   // of one head; value_width is 0 without values
-  Index key_count;                // positions along the key axis
-  Index most_queries, most_keys;  // in any one sequence
-  bool is_uniform;                // all sequences have the same lengths
-  double effort;                  // summed over the sequences
-  bool is_extreme;                // an option is so large or small that the kernels' arithmetic would misread it
+  Index sequences = 0, heads = 0, kv_heads = 0;
+  Index group = 0;                        // heads for each key head
+  Index key_width = 0, value_width = 0;   // of one head; value_width is 0 without values
+  Index key_count = 0;                    // positions along the key axis
+  Index most_queries = 0, most_keys = 0;  // in any one sequence
+  double effort = 0;                      // summed over the sequences
+  bool is_ragged = false;                 // sequences may be other than the whole entries of the batch
+  bool is_uniform = true;                 // all sequences have the same lengths
+  bool is_extreme = false;  // an option is so large or small that the kernels' arithmetic would misread it
 };
 
-// Checks the inputs and options, in the default floating-point modes. The result points into `options`.
-Problem make_problem(const Inputs& inputs, const Options& options, const CacheContext& cache = {});
-
-// Checks the shapes and types of the outputs, and gives them as [batch, heads, tokens, features].
-Outputs shaped_outputs(const Problem& problem, const Outputs& outputs, const char* output_name);
+// Checks the shapes and types of the outputs, and makes them the problem's, as [batch, heads, tokens, features].
+void shape_outputs(Problem& problem, const Outputs& outputs, const char* output_name);
 
 // Axes of size 1 stretched over [batch, heads, n, m].
 Tensor broadcast_over_scores(const char* name, const Tensor& tensor, const Problem& problem);
@@ -52,7 +54,17 @@ struct Sequence {
   Range rows;           // of the queries, padding included
   Range queries, keys;  // the valid ones
 };
-Sequence sequence_of(const Problem& problem, Index index);
+Sequence ragged_sequence_of(const Problem& problem, Index index);
+inline Sequence sequence_of(const Problem& problem, Index index) {
+  if (problem.is_ragged) return ragged_sequence_of(problem, index);
+  const Range rows{0, problem.queries.shape[2]};
+  return {index, index, rows, rows, {0, problem.key_count}};
+}
+
+inline bool has_lengths_of_last(const Problem& problem, Index index) {
+  const Sequence last = sequence_of(problem, index - 1), next = sequence_of(problem, index);
+  return last.queries.size() == next.queries.size() && last.keys.size() == next.keys.size();
+}
 
 // A measure of one head's time, in pairs of a query and a key. Reading a key costs as much as a few queries.
 inline double effort_of(const Sequence& sequence) {

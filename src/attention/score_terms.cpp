@@ -11,7 +11,7 @@ namespace heed::detail {
 
 void score_terms(const Inputs& inputs, const Options& options, const Tensor& terms) {
   const DefaultFloatModes modes;
-  Problem problem = make_problem(inputs, options);
+  Problem problem(inputs, options);
   if (options.dropout > 0 || options.score_function) {
     refuse("dropout and score_function need float, double or a 16-bit type");
   }

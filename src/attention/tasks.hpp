@@ -17,7 +17,7 @@ inline constexpr Index kStackSharedBytes = Index{24} * 1024;
 
 // How many workers repay being woken, for so many multiply-adds.
 inline Index workers_worth(const Executor& executor, double work) {
-  return workers_for(executor, static_cast<Index>(work < 0x1p40 ? work * 0x1p-18 : 0x1p22));
+  return work < 0x1p19 ? 1 : workers_for(executor, static_cast<Index>(work < 0x1p40 ? work * 0x1p-18 : 0x1p22));
 }
 
 // A worker's scratch memory, as one task divides it.
@@ -45,7 +45,7 @@ struct Cursor {
   void advance() {
     first_task += entry.tasks;
     shared_offset += entry.shared_bytes;
-    if (++number < plan->entries() && !plan->is_uniform()) entry = plan->entry(number);
+    if (++number < plan->entries() && !plan->is_uniform() && !plan->repeats(number)) entry = plan->entry(number);
   }
   void seek(Index task) {
     while (task >= first_task + entry.tasks) advance();
@@ -68,7 +68,10 @@ class Schedule {
       has_split_entries_ |= entry.is_split();
     };
     count(start_.entry, plan.is_uniform() ? plan.entries() : 1);
-    for (Index number = 1; !plan.is_uniform() && number < plan.entries(); ++number) count(plan.entry(number), 1);
+    if (!plan.is_uniform()) {
+      Cursor<Plan> cursor = start_;
+      for (cursor.advance(); cursor.number < plan.entries(); cursor.advance()) count(cursor.entry, 1);
+    }
     workers_ = larger(1, smaller(most_workers, tasks_));
   }
 
@@ -82,12 +85,18 @@ class Schedule {
     on_stack ? with_stack_memory<kStackScratchBytes>(use) : use(memory + shared_bytes_ + worker * scratch_bytes_);
   }
 
-  // Calls visit(cursor, task, scratch) for each task of each entry.
+  // Calls visit(cursor, task, scratch) for each task of each entry. The caller has set the default floating-point
+  // modes.
   template <class Visit>
   void run(std::byte* memory, bool on_stack, const Visit& visit) const {
-    if (workers_ == 1 && start_.plan->entries() == 1) {
+    if (workers_ == 1) {
       return with_scratch(memory, on_stack, 0, [&](std::byte* scratch) {
-        for (Index task = 0; task < tasks_; ++task) visit(start_, task, scratch);
+        for (Index task = 0; task < start_.entry.tasks; ++task) visit(start_, task, scratch);
+        if (start_.plan->entries() == 1) return;
+        Cursor<Plan> cursor = start_;
+        for (cursor.advance(); cursor.number < cursor.plan->entries(); cursor.advance()) {
+          for (Index task = 0; task < cursor.entry.tasks; ++task) visit(cursor, task, scratch);
+        }
       });
     }
     std::atomic<Index> next{0};

@@ -85,7 +85,7 @@ Problem problem_over(const CacheStore& cache, Index longest, CacheContext contex
     return Tensor{
         Form::view, cache.type(), const_cast<CacheStore*>(&cache), {shape.batch, shape.kv_heads, longest, width}};
   };
-  Problem problem = make_problem({split, tokens(shape.key_width), tokens(*shape.value_width)}, options, context);
+  Problem problem({split, tokens(shape.key_width), tokens(*shape.value_width)}, options, context);
   if (shape.window) check_nothing_is_dropped(problem);
   set_outputs(problem, {output});
   return problem;

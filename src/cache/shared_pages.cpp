@@ -40,6 +40,7 @@ class SharingPlan {
 
   Index entries() const { return segments_.count(); }
   static bool is_uniform() { return false; }
+  static bool repeats(Index /*segment*/) { return false; }
 
   SegmentPlan entry(Index number) const {
     const Segment& segment = segments_[number];

@@ -29,6 +29,7 @@ Kernels table() {
   kernels.decode_rows = kDecodeRows;
   kernels.is_moderate = is_moderate<T>;
   kernels.formula = formula_kernel<T>();
+  kernels.few_keys = few_keys_kernel<T>();
   kernels.tiles = tiles_kernel<T>();
   kernels.decode = decode_kernel<T>();
   kernels.backward = backward_kernel<T>();

@@ -12,7 +12,7 @@ struct Kernels {
   Index lanes;          // numbers in a register
   Index block_queries;  // queries in a score tile
   Index decode_rows;    // queries that the decoding kernel takes at a time
-  Kernel formula, tiles, decode, backward;
+  Kernel formula, few_keys, tiles, decode, backward;
   // Whether the rows, times the factor, are too short for the square of a score to overflow.
   bool (*is_moderate)(const Matrix& tokens, double factor);
   void (*copy)(const Matrix& from, const Matrix& to);  // converts between the storage types too

@@ -18,7 +18,7 @@ detail::Problem problem_of(Index heads, Index n, Index m, const Options& options
     return detail::tensor_of(View<const float>(&kNumber, {1, count, rows, 64}, {0, 0, 0, 0}));
   };
   const detail::Tensor keys = tokens(kv_heads > 0 ? kv_heads : heads, m);
-  return detail::make_problem({tokens(heads, n), keys, keys}, options);
+  return {{tokens(heads, n), keys, keys}, options};
 }
 
 }  // namespace

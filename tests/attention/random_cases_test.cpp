@@ -13,6 +13,31 @@ TEST_CASE("every kernel agrees with the reference loop") {
   }
 }
 
+TEST_CASE("plain problems with few keys, which have a kernel of their own") {
+  for (std::uint64_t seed = 0; seed < 300; ++seed) {
+    CAPTURE(seed);
+    Random random(seed);
+    const Index n = random.between(1, seed % 50 == 0 ? 300 : 20), m = random.between(0, random.one_of({2, 9, 17, 70}));
+    Case c = random_case(random, kTypes[seed % 2], n, m, random.between(1, 40), random.between(1, 90));
+    c.mask = c.bias = {};
+    c.function = c.derivative = {};
+    const Options o = c.options;
+    c.options = {.scale = o.scale,
+                 .causal = o.causal,
+                 .query_offset = o.query_offset,
+                 .window_left = o.window_left,
+                 .window_right = o.window_right,
+                 .key_lengths = o.key_lengths,
+                 .query_lengths = o.query_lengths,
+                 .query_starts = o.query_starts,
+                 .key_starts = o.key_starts};
+    c.query_layout = c.key_layout = c.value_layout = c.output_layout =
+        random.one_of({Layout::row_major, Layout::heads_side_by_side});
+    if (seed % 5 == 0) poison_what_is_hidden(c, random);
+    CHECK(forward_disagreement(c) == "");
+  }
+}
+
 TEST_CASE("gradients agree with the reference loop") {
   for (std::uint64_t seed = 1000; seed < 1300; ++seed) {
     CAPTURE(seed);

@@ -124,6 +124,8 @@ void attend_on(Path path, const detail::Inputs& inputs, const Options& options, 
 Forward run_forward(const Case& c, Path path) {
   Call call(c);
   attend_on(path, call.inputs(), call.options, call.state());
+  // That kernel keeps no state, and would have been passed over.
+  if (path == Path::few_keys) attend_on(path, call.inputs(), call.options, {call.output.tensor});
   return {call.output.take(), call.maximum.take(), call.sum.take()};
 }
 
@@ -159,7 +161,7 @@ double tolerance(Type output_type) {
 }
 
 std::string describe(Type type, Path path) {
-  constexpr const char* kPathNames[] = {"formula", "tiles", "decode"};
+  constexpr const char* kPathNames[] = {"formula", "tiles", "decode", "few keys", "fast tiles"};
   return std::string(detail::name_of(type)) + " on " + kPathNames[static_cast<int>(path)];
 }
 

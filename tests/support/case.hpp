@@ -13,7 +13,7 @@ namespace heed::test {
 using detail::Path;
 using detail::Type;
 
-inline constexpr Path kPaths[] = {Path::formula, Path::tiles, Path::decode};
+inline constexpr Path kPaths[] = {Path::formula, Path::tiles, Path::decode, Path::few_keys};
 inline constexpr Type kTypes[] = {Type::float32, Type::float64, Type::float16, Type::bfloat16};
 
 enum class Layout { row_major, column_major, heads_side_by_side, gaps_and_reversed };

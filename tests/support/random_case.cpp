@@ -163,7 +163,7 @@ std::string forward_disagreement(const Case& c) {
     compare(report, where + "output", found.output, wanted.forward.output, relative * largest_value);
     compare(report, where + "maximum", found.maximum, wanted.forward.maximum, score_error);
     compare(report, where + "sum", found.sum, wanted.forward.sum, score_error * wanted.forward.sum.largest());
-    if (path == Path::decode) continue;  // it leaves weights to the tiles
+    if (path == Path::decode || path == Path::few_keys) continue;  // they leave weights to the tiles
     const Array weights = run_weights(c, path);
     compare(report, where + "weights", weights, wanted.weights, relative);
     for (std::size_t i = 0; i < weights.numbers.size(); ++i) {

@@ -9,6 +9,8 @@ namespace heed::detail::HEED_ISA {
 template <class T>
 Kernel formula_kernel();
 template <class T>
+Kernel few_keys_kernel();
+template <class T>
 Kernel tiles_kernel();
 template <class T>
 Kernel decode_kernel();

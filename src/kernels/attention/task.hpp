@@ -5,6 +5,9 @@
 
 namespace heed::detail {
 
+// The most keys that the kernel for few keys takes.
+inline constexpr Index kFewKeys = 64;
+
 // All that decides a kernel's scratch memory. The counts are upper bounds.
 struct TaskShape {
   Index heads, rows, keys;

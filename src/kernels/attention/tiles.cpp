@@ -137,8 +137,11 @@ template <class T>
 void Tiles<T>::start_tile(Range tile) {
   const KeyRun run = heads_->source.run(tile);
   tile_ = tile;
-  keys_ = packs_ ? widened_keys(run, key_tile_) : run.keys;
-  values_ = packs_ ? widened_values(run, value_tile_) : run.values;
+  const auto stays = [&](const Matrix& stored) {
+    return !packs_ || (most_blocks_ <= 3 && stored.type == kTypeOf<T> && stored.row_step == stored.cols);
+  };
+  keys_ = stays(run.keys) ? run.keys : widened_keys(run, key_tile_);
+  values_ = stays(run.values) ? run.values : widened_values(run, value_tile_);
 }
 
 template <class T>

@@ -62,7 +62,7 @@ class Tiles {
   void finish(Block& block, Doubts& doubts);
   void write_weights(const Block& block);
 
-  bool packs_;  // a tile that serves only one block is read where it lies
+  bool packs_;  // a tile that serves few blocks is read where it lies
   Range panel_;
   Index block_count_, started_;
   Block* blocks_;
