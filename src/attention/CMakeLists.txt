@@ -11,5 +11,6 @@ target_sources(heed PRIVATE
   plan.cpp
   problem.cpp
   score_terms.cpp
+  tiny_call.cpp
   vectors.cpp
 )

@@ -9,6 +9,7 @@
 #include "attention/exact.hpp"
 #include "attention/heads.hpp"
 #include "attention/merge.hpp"
+#include "attention/tiny_call.hpp"
 #include "base/tensors.hpp"
 
 namespace heed::detail {
@@ -151,6 +152,7 @@ void run_forward(const Problem& problem, const Request& request) {
 
 void attend(const Inputs& inputs, const Options& options, const Outputs& outputs, const Request& request) {
   const DefaultFloatModes modes;
+  if (!request.path && try_tiny_call(inputs, options, outputs)) return;
   Problem problem(inputs, options);
   set_outputs(problem, outputs);
   run_forward(problem, request);

@@ -64,22 +64,16 @@ bool Plan::tiles_can_stack(Index n) const {
 
 bool Plan::few_keys_can_take(Index m) const {
   const Problem& p = problem_;
-  const Options& o = *p.options;
   const auto has_plain_rows = [&](const Tensor& t) {
     return t.type == p.arithmetic && (t.strides[3] == 1 || t.shape[3] == 1);
   };
   return m >= 1 && m <= kFewKeys && !p.cache.is_cache && !p.is_extreme && has_plain_rows(p.queries) &&
          has_plain_rows(p.keys) && has_plain_rows(p.values) && has_plain_rows(p.outputs.output) &&
-         !given(p.outputs.maximum) && !given(p.mask) && !given(p.bias) && p.scoring.softcap == 0 &&
-         p.scoring.function == nullptr && p.scoring.dropout == 0 && o.alibi_slopes.empty() && o.sinks.empty() &&
-         !o.global_keys && larger(p.key_width, p.value_width) <= 256;
+         !given(p.outputs.maximum) && has_plain_scores(*p.options) && larger(p.key_width, p.value_width) <= 256;
 }
 
 Path Plan::fastest_path(Index n, Index m) const {
-  // It pays more than the others for each key, but little for each query, and nothing for the empty lanes of a tile.
-  const Index lanes = kernels_.lanes;
-  const bool has_few_keys = m <= lanes || (m <= 3 * lanes && problem_.group == 1 && 7 * round_up(n, lanes) > 8 * n);
-  if (has_few_keys && few_keys_can_take(m)) return Path::few_keys;
+  if (suits_few_keys(n, m, problem_.group, kernels_.lanes) && few_keys_can_take(m)) return Path::few_keys;
   return path_for_rows(tiles_can_stack(n) ? n * problem_.group : n, m);
 }
 

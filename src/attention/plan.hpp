@@ -74,6 +74,19 @@ class Plan {
   Index most_workers_;
 };
 
+// Whether a key is seen by position alone, and its score is only scaled. Each new option belongs here.
+inline bool has_plain_scores(const Options& o) {
+  return !o.mask && !o.bias && o.softcap == 0 && !o.score_function && o.dropout == 0 && o.alibi_slopes.empty() &&
+         o.sinks.empty() && !o.global_keys;
+}
+
+// The kernel for few keys pays more than the others for each key, but little for each query, and nothing for the empty
+// lanes of a tile.
+inline bool suits_few_keys(Index n, Index m, Index group, Index lanes) {
+  if (m <= lanes || group > 1) return m <= lanes;
+  return n == 1 ? m <= kFewKeys : m <= 3 * lanes && 7 * round_up(n, lanes) > 8 * n;
+}
+
 // The rest of a shape whose heads and rows are still to be set.
 TaskShape task_shape(const Problem& problem, Index keys, bool is_strict);
 

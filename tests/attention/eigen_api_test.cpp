@@ -62,6 +62,22 @@ TEST_CASE("fixed sizes, vectors and 16-bit types") {
   CHECK(attention(K.cast<float>(), K.cast<Eigen::bfloat16>(), V.cast<Eigen::bfloat16>())(1, 0) == 4.0F);
 }
 
+TEST_CASE("a tiny call gives what a planned one gives, and is refused alike") {
+  Random random(5);
+  for (int round = 0; round < 60; ++round) {
+    const Index n = random.between(1, 17), m = random.between(1, 65), d = random.between(1, 65);
+    RowMatrixXf Q = normal_matrix<RowMatrixXf>(n, d, random);
+    const RowMatrixXf K = normal_matrix<RowMatrixXf>(m, d, random);
+    if (round % 4 == 0) Q(0, 0) = 3e38F;
+    const RowMatrixXf output = attention(Q, K, K);
+    CHECK(output == attention(Q, K, K, {.key_lengths = {m}}));
+    CHECK(distance(array_of(output), reference(case_of(Q, K, K)).forward.output) <= kFloatError);
+    check_refused([&] { attention_into(Q, Q, K, K); }, "shares memory with queries");
+    check_refused([&] { attention_into(Q.leftCols(d - 1), output, K, K); }, "output is");
+    check_refused([&] { attention(Q, K, K, {.scale = NAN}); }, "scale is");
+  }
+}
+
 TEST_CASE("no keys give zeros, and no queries an empty result") {
   const MatrixXf none(0, 4), some = MatrixXf::Ones(3, 4), many = MatrixXf::Ones(100, 4);
   CHECK(matrix_distance(attention(some, none, none), MatrixXf::Zero(3, 4)) == 0);

@@ -17,7 +17,8 @@ TEST_CASE("plain problems with few keys, which have a kernel of their own") {
   for (std::uint64_t seed = 0; seed < 300; ++seed) {
     CAPTURE(seed);
     Random random(seed);
-    const Index n = random.between(1, seed % 50 == 0 ? 300 : 20), m = random.between(0, random.one_of({2, 9, 17, 70}));
+    const Index n = random.between(1, seed % 50 == 0 ? 300 : 20),
+                m = random.between(0, random.one_of({2, 9, 17, 70, 260}));
     Case c = random_case(random, kTypes[seed % 2], n, m, random.between(1, 40), random.between(1, 90));
     c.mask = c.bias = {};
     c.function = c.derivative = {};

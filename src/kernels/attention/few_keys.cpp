@@ -16,8 +16,8 @@ HEED_INLINE bool transposes_keys(const TaskShape& shape) {
 }
 
 // One register of dot products: Keys keys from `first` on, for each of kLanes / Keys queries. Lanes past the last query
-// or key repeat it.
-template <int Keys, class T>
+// or key repeat it; if Whole, no key does.
+template <int Keys, bool Whole, class T>
 HEED_INLINE Vector<T> dots(const MatrixOf<T>& Q, Index first_query, const MatrixOf<T>& K, Index first_key) {
   constexpr int kCount = kLanes<T>, kQueries = kCount / Keys;
   Vector<T> sums[kCount] = {};
@@ -28,7 +28,7 @@ HEED_INLINE Vector<T> dots(const MatrixOf<T>& Q, Index first_query, const Matrix
     const T* row = K.row(first_key) + at;
     HEED_UNROLL for (int k = 0; k < Keys; ++k) {
       const Vector<T> key = load_first<T>(row, count);
-      row += first_key + k + 1 < K.rows ? K.row_step : 0;
+      row += Whole || first_key + k + 1 < K.rows ? K.row_step : 0;
       HEED_UNROLL for (int q = 0; q < kQueries; ++q) sums[q * Keys + k] += query[q] * key;
     }
   };
@@ -38,10 +38,16 @@ HEED_INLINE Vector<T> dots(const MatrixOf<T>& Q, Index first_query, const Matrix
   return sum_each(sums);
 }
 
-// A few rows and registers of weights · V, without the boost. Returns NaN in some lane unless they are all finite.
+// output = weights · V, with each row times its factor.
+template <class T>
+struct WeightedSum {
+  MatrixOf<T> weights, factors, V, output;
+};
+
+// A few rows and registers of it. Returns NaN in some lane unless they are all finite.
 template <int Rows, int Vectors, class T>
-HEED_INLINE Vector<T> output_strip(const MatrixOf<T>& weights, const MatrixOf<T>& V, const MatrixOf<T>& output,
-                                   Index row, Index column, Index count) {
+HEED_INLINE Vector<T> output_strip(const WeightedSum<T> sum, Index row, Index column, Index count) {
+  const MatrixOf<T>&weights = sum.weights, &V = sum.V, &output = sum.output;
   constexpr int kChains = Rows == 1 ? 2 : 1;
   Vector<T> sums[kChains][Rows][Vectors] = {}, trouble{};
   const auto take = [&](int chain, Index j) __attribute__((always_inline)) {
@@ -58,7 +64,8 @@ HEED_INLINE Vector<T> output_strip(const MatrixOf<T>& weights, const MatrixOf<T>
   HEED_UNROLL for (int r = 0; r < Rows; ++r) {
     Vector<T> total{};
     HEED_UNROLL for (int v = 0; v < Vectors; ++v) {
-      const Vector<T> mean = (kChains == 2 ? sums[0][r][v] + sums[kChains - 1][r][v] : sums[0][r][v]) * (T(1) / kBoost);
+      const Vector<T> mean =
+          (kChains == 2 ? sums[0][r][v] + sums[kChains - 1][r][v] : sums[0][r][v]) * *sum.factors.row(row + r);
       store_first(output.row(row + r) + column + v * kLanes<T>, mean, count);
       total += mean;
     }
@@ -67,21 +74,21 @@ HEED_INLINE Vector<T> output_strip(const MatrixOf<T>& weights, const MatrixOf<T>
   return trouble;
 }
 
-// output = weights · V, without the boost. Returns whether it is finite.
+// Returns whether it is finite.
 template <class T>
-bool multiply_values(const MatrixOf<T>& weights, const MatrixOf<T>& V, const MatrixOf<T>& output) {
+bool multiply_values(const WeightedSum<T>& sum) {
+  const Index rows = sum.output.rows, width = sum.output.cols;
   constexpr Index kCount = kLanes<T>;
   Vector<T> trouble{};
   const auto all_rows = [&](auto vectors, Index column, Index count) __attribute__((always_inline)) {
     constexpr int kRows = vectors() == 1 ? 8 : kRegisters / 8;
     Index row = 0;
-    for (; row + kRows <= output.rows; row += kRows)
-      trouble += output_strip<kRows, vectors()>(weights, V, output, row, column, count);
-    for (; row < output.rows; ++row) trouble += output_strip<1, vectors()>(weights, V, output, row, column, count);
+    for (; row + kRows <= rows; row += kRows) trouble += output_strip<kRows, vectors()>(sum, row, column, count);
+    for (; row < rows; ++row) trouble += output_strip<1, vectors()>(sum, row, column, count);
   };
   Index at = 0;
-  for (; at + 4 * kCount <= V.cols; at += 4 * kCount) all_rows(std::integral_constant<int, 4>{}, at, kCount);
-  for (; at < V.cols; at += kCount) all_rows(std::integral_constant<int, 1>{}, at, smaller(kCount, V.cols - at));
+  for (; at + 4 * kCount <= width; at += 4 * kCount) all_rows(std::integral_constant<int, 4>{}, at, kCount);
+  for (; at < width; at += kCount) all_rows(std::integral_constant<int, 1>{}, at, smaller(kCount, width - at));
   return sum_of_lanes(trouble) == 0;
 }
 
@@ -98,14 +105,20 @@ class FewKeys {
 
   HEED_INLINE void run(Range rows, Doubts& doubts) {
     if (Keys == kCount && key_columns_ != nullptr) pack(head_.source.keys.transposed(), key_columns_, step_);
-    const Index batch = rows.size() * step_ <= kRoom ? rows.size() : smaller(64, kRoom / step_);
+    const Index batch = kMostRows * step_ <= kRoom ? kMostRows : rows.size() == 1 ? 1 : kRoom / step_;
     for (Index first = rows.begin; first < rows.end; first += batch) {
       const Range queries{first, smaller(first + batch, rows.end)};
       multiply_keys(head_.queries.as<T>().row_block(queries));
-      for (Index row = 0; row < queries.size(); row += kQueries) exponentiate(first + row, weights_ + row * step_);
-      for (Index row = 0; row < queries.size(); row += kQueries) normalise(weights_ + row * step_);
+      for (Index row = 0; row < queries.size(); row += kQueries) {
+        const V inverse = weigh(first + row, weights_ + row * step_);
+        store_first(inverses_ + row * kInverseStep, inverse, Keys < kCount ? kCount : 1);
+      }
       const MatrixOf<T> output = head_.output.as<T>().row_block(queries);
-      if (multiply_values<T>({weights_, queries.size(), m_, step_}, head_.source.values.as<T>(), output)) continue;
+      if (multiply_values<T>({{weights_, output.rows, m_, step_},
+                              {inverses_, output.rows, 1, kInverseStep},
+                              head_.source.values.as<T>(),
+                              output}))
+        continue;
       for (Index row = 0; row < output.rows; ++row) {
         bool is_good = true;
         for (Index c = 0; c < output.cols; ++c) is_good &= is_finite(output.row(row)[c]);
@@ -117,7 +130,7 @@ class FewKeys {
  private:
   using V = Vector<T>;
   static constexpr int kCount = kLanes<T>, kQueries = kCount / Keys;
-  static constexpr Index kRoom = 8 * kFewKeys;
+  static constexpr Index kRoom = 2 * kFewKeys, kMostRows = 64, kInverseStep = Keys < kCount ? Keys : 1;
 
   HEED_INLINE void multiply_keys(const MatrixOf<T>& Q) {
     if (Keys == kCount && key_columns_ != nullptr) {
@@ -125,8 +138,11 @@ class FewKeys {
           Product<T>{Q.rows, step_ / kCount, Q.cols, Q.data, Q.row_step, 1, key_columns_, step_, weights_, step_});
     }
     for (Index row = 0; row < Q.rows; row += kQueries) {
-      for (Index j = 0; j < step_; j += Keys)
-        store(weights_ + row * step_ + j, dots<Keys>(Q, row, head_.source.keys.as<T>(), j));
+      const MatrixOf<T> K = head_.source.keys.as<T>();
+      Index j = 0;
+      for (; Keys == kCount && j + Keys <= m_; j += Keys)
+        store(weights_ + row * step_ + j, dots<Keys, true>(Q, row, K, j));
+      if (j < m_) store(weights_ + row * step_ + j, dots<Keys, false>(Q, row, K, j));
     }
   }
 
@@ -137,8 +153,9 @@ class FewKeys {
     return x;
   }
 
-  // A visible score whose square overflows becomes NaN, which reaches the output.
-  HEED_INLINE void exponentiate(Index query, T* scores) const {
+  // Turns scores into boosted weights, and returns the inverses of their sums. A visible score whose square overflows
+  // becomes NaN, which reaches the output.
+  HEED_INLINE V weigh(Index query, T* scores) const {
     const PositionRule& rule = head_.positions;
     const V key = __builtin_convertvector(lane_numbers<std::make_signed_t<Word<T>>>() & (Keys - 1), V);
     const V ahead = key - (lane_numbers<T>() - key) * (T(1) / Keys);  // of the lane's query, but for where both begin
@@ -155,28 +172,29 @@ class FewKeys {
       top = max(score, top);
     }
     top = across_keys(top, [](V a, V b) { return max(a, b); });
-    for (Index j = 0; j < step_; j += Keys) store(scores + j, exp<kBoost>(load(scores + j) - top));
-  }
-
-  HEED_INLINE void normalise(T* weights) const {
     V sum{};
-    for (Index j = 0; j < step_; j += Keys) sum += load(weights + j);
-    sum = across_keys(sum, [](V a, V b) { return a + b; });
-    const V factor = T(kBoost) / max(splat(T(kBoost)), sum);  // the largest weight alone is that much, if a key is seen
-    for (Index j = 0; j < step_; j += Keys) store(weights + j, load(weights + j) * factor);
+    for (Index j = 0; j < step_; j += Keys) {
+      const V weight = exp<kBoost>(load(scores + j) - top);
+      store(scores + j, weight);
+      sum += weight;
+    }
+    // The largest weight alone is kBoost, if any key is seen.
+    return T(1) / max(splat(T(kBoost)), across_keys(sum, [](V a, V b) { return a + b; }));
   }
 
   const Head& head_;
   T* const key_columns_;  // d × step_, or null
   const Index m_, step_;
-  alignas(kVectorBytes) T weights_[kRoom];
+  alignas(kVectorBytes) T weights_[kRoom], inverses_[kMostRows * kInverseStep];
 };
 
-// With the fewest lanes for each query that hold its keys.
+// With the fewest lanes for each query that hold its keys. A register of four queries by four keys needs the fewest
+// loads.
 template <class T, int Keys = 1>
 void run_head(const Head& head, Range rows, T* key_columns, Doubts& doubts) {
   if constexpr (Keys < kLanes<T>) {
-    if (head.positions.keys.size() > Keys) return run_head<T, 2 * Keys>(head, rows, key_columns, doubts);
+    if (head.positions.keys.size() > Keys || (Keys < 4 && 2 * Keys * rows.size() <= kLanes<T>))
+      return run_head<T, 2 * Keys>(head, rows, key_columns, doubts);
   }
   FewKeys<T, Keys>(head, key_columns).run(rows, doubts);
 }

@@ -6,7 +6,7 @@
 namespace heed::detail {
 
 // The most keys that the kernel for few keys takes.
-inline constexpr Index kFewKeys = 64;
+inline constexpr Index kFewKeys = 256;
 
 // All that decides a kernel's scratch memory. The counts are upper bounds.
 struct TaskShape {
