@@ -5,45 +5,46 @@ import subprocess
 import sys
 from pathlib import Path
 
-TESTS = ["test_api", "test_vectors", "test_kernels", "test_memory", "test_threads"]
+TESTS = ["test_vectors", "test_api", "test_memory", "test_threads", "test_attention", "test_cache"]
 
 # What goes wrong, the file in src/, the right text, the wrong text.
 FAULTS = [
-    ("a window one too wide", "head.cpp", "clamped_sum(offset, -left)", "clamped_sum(offset - 1, -left)"),
-    ("the wrong key head", "head.cpp", "index / (problem.heads / problem.kv_heads)", "index % problem.kv_heads"),
-    ("at_end counts padded queries", "head.cpp", "- sequence.queries.size()", "- sequence.rows.size()"),
-    ("dropout ignores the head", "head.cpp", "head.sequence, head.index}", "head.sequence}"),
-    ("a merge forgets to rescale", "merge.cpp", "total.sum * std::exp(total.maximum - maximum)", "total.sum"),
+    ("a window one too wide", "attention/heads.cpp", "clamped_sum(offset, -left)", "clamped_sum(offset - 1, -left)"),
+    ("the wrong key head", "attention/heads.cpp", "index / problem.group", "index % problem.kv_heads"),
+    ("at_end counts padded queries", "attention/heads.cpp", "- sequence.queries.size()", "- sequence.rows.size()"),
+    ("dropout ignores the head", "attention/heads.cpp", ">> 32, sequence, head}", ">> 32, sequence}"),
+    ("global keys break causality", "attention/heads.cpp", "options.causal ? farthest : kFar", "kFar"),
+    ("a merge forgets to rescale", "attention/merge.cpp", "sum * std::exp(maximum - top)", "sum"),
+    ("every part has the sink", "attention/forward.cpp", "if (part > 0) head.sink = -HUGE_VAL;", ""),
     (
-        "no share has the sink",
-        "decode.cpp",
-        "if (share == 0) task.keys.begin = 0;",
-        "if (share == 0) task.keys.begin = 1;",
+        "parts merge overflowed maxima",
+        "attention/forward.cpp",
+        "resolve(plan, at.entry.shape, {&query, 1}, scratch);",
+        "",
     ),
-    ("shares merge overflowed maxima", "decode.cpp", "careful_forward(to, i);", "{}"),
-    ("padded queries stay unwritten", "forward.cpp", "fill_zero(padding(outputs.output));", ""),
-    ("the formula's range is one short", "forward.cpp", "problem.most_keys <= 50", "problem.most_keys < 50"),
-    ("backward repeats a round", "backward.cpp", "(index + round) % pieces", "index % pieces"),
-    ("backward trusts any saved state", "backward.cpp", "kLargeScore = 16", "kLargeScore = 1e300"),
+    ("padded queries stay unwritten", "attention/forward.cpp", "fill_zero(padding(outputs.output));", ""),
+    ("the formula's range is one short", "attention/vectors.cpp", "keys.shape[2] > 50", "keys.shape[2] >= 50"),
+    ("a tiny call overlooks an overlap", "attention/tiny_call.cpp", "!lie_apart(output, q, bytes)", "false"),
+    ("backward repeats a round", "attention/backward_tasks.cpp", "piece ^ round", "piece"),
+    ("backward loses its copies", "attention/backward_tasks.cpp", "bundle.add_up_copies();", ""),
+    ("backward trusts any saved state", "attention/backward.cpp", "? 1e4 : 16", "? 1e4 : 1e300"),
+    ("backward overlooks outliers", "attention/backward.cpp", "!inputs_are_moderate(problem, workers)", "false"),
+    ("adjacent blocks count as shared", "base/overlap.cpp", "first.size() <= gap", "first.size() < gap"),
+    ("extreme options take the fast path", "attention/problem.cpp", "is_far_out(scale) || ", ""),
+    ("the exact fallback drops ALiBi", "attention/score_terms.hpp", "bias - head.slope *", "bias - 0 *"),
+    ("a dropped rescale", "kernels/attention/tiles.cpp", "block.tiles > 0, keep", "block.tiles > 0"),
+    ("overflowed scores go unnoticed", "kernels/attention/tiles.cpp", "squares += raw.squares;", ""),
+    ("a cleared value hides its NaN", "kernels/attention/score_tile.cpp", "score : splat(kNaN<T>)", "score : score"),
+    ("settled sums are lost", "kernels/attention/decode.cpp", "has_settled = true;", ""),
+    ("stacked heads share a mask", "kernels/attention/visibility.cpp", "(head.mask.block", "(block.head().mask.block"),
     (
-        "the cache drops a token early",
-        "cache_store.cpp",
-        "size_ - *shape_.window) : 0",
-        "size_ - *shape_.window + 1) : 0",
+        "integers take any scores",
+        "kernels/attention/fast_tiles.cpp",
+        "kLargestScoreBound = 28",
+        "kLargestScoreBound = 1e9",
     ),
-    ("adjacent blocks count as shared", "overlap.cpp", "first.size() <= gap", "first.size() < gap"),
-    ("extreme options take the fast path", "problem.cpp", "is_extreme(scale) || ", ""),
-    ("the careful routine drops ALiBi", "score_terms.cpp", "bias - head.slope *", "bias - 0 *"),
-    ("a dropped rescale", "kernels/tiles.cpp", "block.tiles > 0, keep", "block.tiles > 0"),
-    ("overflowed scores go unnoticed", "kernels/tiles.cpp", "trouble += raw.squares", "trouble += 0"),
-    ("settled sums are lost", "kernels/decode.cpp", "has_settled = true;", ""),
-    (
-        "decoding heads share one mask",
-        "kernels/decode.cpp",
-        "problem_.mask.strides[1] == 0 ? 1 : task_.heads.size()",
-        "1",
-    ),
-    ("backward overlooks wild keys", "kernels/backward.cpp", "if (all_keys_are_tame_) return", "if (true) return"),
+    ("integers take any values", "kernels/attention/fast_tiles.cpp", "IfHidden = 2", "IfHidden = 1e9"),
+    ("a copy writes into a shared page", "cache/page_list.cpp", "(owns_tail_ || PagePool::is_sole(page))", "true"),
 ]
 
 
@@ -58,7 +59,10 @@ def main() -> None:
         shutil.copytree(root / folder, copy / folder, dirs_exist_ok=True, copy_function=shutil.copy)
     shutil.copy(root / "CMakeLists.txt", copy)
     build = copy / "build"
-    off = [f"-DHEED_{name}=OFF" for name in ("TARGET_IS_X86_64", "BUILD_EXAMPLES", "BUILD_SEQ2SEQ", "INSTALL")]
+    off = [
+        f"-DHEED_{name}=OFF"
+        for name in ("TARGET_IS_X86_64", "BUILD_EXAMPLES", "BUILD_SEQ2SEQ", "BUILD_TRANSFORMER", "INSTALL")
+    ]
     subprocess.run(["cmake", "-S", copy, "-B", build, *off], check=True, stdout=subprocess.DEVNULL)
     if not all(passes(build, test) for test in TESTS):
         sys.exit("The tests fail with no fault planted.")
