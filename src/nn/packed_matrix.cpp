@@ -12,6 +12,13 @@ PackedMatrix::PackedMatrix(Packing packing, Index depth, Index cols, WeightMemor
   panels_.data = memory_.get();
 }
 
+PackedMatrix PackedMatrix::in_one_block(const Matrix& b) {
+  PackedMatrix packed(b.type == Type::float64 ? Packing::kDouble : Packing::kFloat, b.rows, b.cols);
+  packed.panels_.block_depth = b.rows;
+  packed.panels_.block_bytes = packed.panels_.panel_bytes;
+  return packed;
+}
+
 bool PackedMatrix::set_columns(Index first, const Matrix& columns) {
   const DefaultFloatModes modes;
   const AlignedMemory scratch = allocate_aligned(kPackScratchBytes);

@@ -13,6 +13,10 @@ class PackedMatrix {
   PackedMatrix(PackedMatrix&&) = default;
   PackedMatrix& operator=(PackedMatrix&&) = default;
 
+  // For a b of float or double that is only ever set as a whole. Each sum then runs over all the depth at once, which
+  // is the order that gives saved seq2seq models their scores.
+  static PackedMatrix in_one_block(const Matrix& b);
+
   // Sets the columns from `first` on. False if a finite number is too large for the format.
   bool set_columns(Index first, const Matrix& columns);
 

@@ -6,7 +6,7 @@ namespace heed::detail {
 namespace {
 
 void repack(PackedMatrix& packed, const Matrix& b) {
-  if (packed.empty()) packed = {b.type == Type::float64 ? Packing::kDouble : Packing::kFloat, b.rows, b.cols};
+  if (packed.empty()) packed = PackedMatrix::in_one_block(b);
   packed.set_columns(0, b);
 }
 

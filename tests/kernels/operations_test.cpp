@@ -87,7 +87,7 @@ TEST_CASE_TEMPLATE("a packed product is right, and a row's bits do not depend on
     const Sample<T> together(shape[0], shape[2], 3);
     const Sample<T> apart(shape[0], shape[2], 3);
     if (b.rows == 0) continue;
-    PackedMatrix packed(sizeof(T) == 4 ? Packing::kFloat : Packing::kDouble, b.rows, b.cols);
+    PackedMatrix packed = PackedMatrix::in_one_block(b);
     packed.set_columns(0, b);
     multiply(together, a, packed, adding_to(together));
     REQUIRE(is_product(together, a, b, &start));

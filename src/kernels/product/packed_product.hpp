@@ -99,7 +99,7 @@ class PanelMultiplier {
   // c = start + A · the panel. All strips pass over a few blocks while those are in the cache, and fetch the next few.
   void sum_panel(Index panel, const MatrixOf<T>& c, const T* start, Index start_step) const {
     const Panels& b = p_.b;
-    const Index blocks_at_once = kDeepestBlock / b.block_depth;
+    const Index blocks_at_once = larger(1, kDeepestBlock / b.block_depth);
     const Index strips = divide_up(rows_, F::kRows);
     const Input* const a = prepared_ != nullptr ? prepared_ : static_cast<const Input*>(p_.a.data);
     for (Index block = 0; block < blocks_; block += blocks_at_once, start = c.data, start_step = c.row_step) {
