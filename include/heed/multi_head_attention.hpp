@@ -174,7 +174,8 @@ class MultiHeadAttention {
   template <class Stored, class Queries>
   Matrix attend(const KvCache<Stored>& cache, const Eigen::DenseBase<Queries>& queries,
                 const Options& options = {}) const {
-    const std::vector<Index> at = detail::query_positions(shape_, options, queries.rows(), {cache.size()}, {});
+    const std::vector<Index> at =
+        detail::query_positions(shape_, options, queries.rows(), {store_for(&cache).size()}, {});
     const Matrix q = heads_of(kQuery, queries, at, options.executor);
     return project(kOutput, cache.attend(q, detail::with_heads(shape_, options)), options.executor);
   }
@@ -321,9 +322,10 @@ class MultiHeadAttention {
   }
 
   template <class Pointer>
-  static auto& store_for(const Pointer& cache) {
+  auto& store_for(const Pointer& cache) const {
     detail::check_scalars<T, typename std::decay_t<decltype(*cache)>::Scalar>();
     if (cache == nullptr) detail::refuse_because("the list of caches holds a null pointer");
+    detail::check_cache_fits(shape_, store_of(*cache).shape());
     return store_of(*cache);
   }
 

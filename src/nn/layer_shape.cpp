@@ -55,6 +55,17 @@ Options with_heads(const LayerShape& shape, Options options) {
   return options;
 }
 
+void check_cache_fits(const LayerShape& shape, const CacheShape& cache) {
+  const auto check = [](const char* name, Index given, Index needed) {
+    require(given == needed, "the cache's ", name, " is ", given, ", but the layer needs ", needed,
+            ": see cache_shape()");
+  };
+  check("kv_heads", cache.kv_heads, *shape.kv_heads);
+  check("key_width", cache.key_width, *shape.head_width);
+  check("value_width", *cache.value_width, *shape.head_width);
+  check("batch", cache.batch, 1);
+}
+
 void draw_weights(const Tensor& weight, Index seed, int stream) {
   const DefaultFloatModes modes;
   const Matrix matrix = matrix_of(weight, 0, 0);

@@ -315,7 +315,11 @@ TEST_CASE_TEMPLATE("layer: many caches decode at once as each does alone", Store
   CHECK_REFUSED(net.decode_all(std::array{&prompt, &prompt}, x.topRows(2)), "twice");
   CHECK_REFUSED(net.decode_all(std::array<heed::KvCache<Stored>*, 2>{&prompt}, x.topRows(2)), "null");
   heed::KvCache<Stored> misshapen({.kv_heads = 3, .key_width = 4});
-  CHECK_REFUSED(net.decode_all(std::array{&prompt, &misshapen}, x.topRows(2)), "keys");
+  CHECK_REFUSED(net.decode_all(std::array{&prompt, &misshapen}, x.topRows(2)), "the cache's kv_heads is 3");
+  heed::KvCache<Stored> wide_values({.key_width = 4, .value_width = 5}), halves({.kv_heads = 2, .key_width = 2});
+  CHECK_REFUSED(net.attend(wide_values, x), "the cache's value_width is 5, but the layer needs 4");
+  CHECK_REFUSED(net.append(halves, x, x), "the cache's kv_heads is 2");
+  CHECK(halves.size() == 0);
   CHECK((prompt.size() == 131 && fresh.size() == 3 && prompt.keys() == keys && fork.values() == values));
   CHECK(is_right(step({131, 3, 129}, {}), {131, 3, 129}));
   prompt.truncate(130);

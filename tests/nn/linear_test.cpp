@@ -155,6 +155,8 @@ TEST_CASE("linear: rows of any size keep their accuracy, and NaN stays in its ro
   for_each_kind([&](const Kind& kind, const LinearOptions& options) {
     const Rows y = Linear(w, options).forward(x);
     for (const Index i : {0, 1, 2, 6}) CHECK(error_of(y.row(i), x.row(i), w, {}, {}, options) < 2 * kind.error);
+    const Rows large = Rows::Constant(1, 70, 3e38F), small = Rows::Constant(2, 70, 1e-3F);
+    CHECK(error_of(Linear(small, options).forward(large), large, small, {}, {}, options) < 2 * kind.error);
     CHECK((y.row(3).array() == 0).all());
     CHECK(y.row(4).array().isNaN().all());
     CHECK(!y.row(5).array().isFinite().any());

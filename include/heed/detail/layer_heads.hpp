@@ -46,6 +46,8 @@ HEED_API void prepare_heads_backward(const LayerShape& shape, const Tensor& d, c
 
 // ---- Decoding
 
+HEED_API void check_cache_fits(const LayerShape& shape, const CacheShape& cache);
+
 // The first row of each cache's tokens, then the number of rows: options.query_starts, or one row for each.
 HEED_API std::vector<Index> starts_in_caches(const Options& options, Index caches, Index rows);
 

@@ -8,12 +8,6 @@
 
 namespace heed::detail::HEED_INTEGER_ISA {
 
-// int8 as floats, with the scales that it had.
-struct WidenedInt8Panels : FloatPanels<float> {
-  static constexpr bool kScaled = true;
-  static constexpr Index kScaleBytes = kStepBytes;
-};
-
 template <class F>
 class PanelMultiplier {
  public:
@@ -29,7 +23,7 @@ class PanelMultiplier {
     if (F::kInIntegers) scales_ = scratch.take<BlockScale>(rows_ * blocks_);
     if (F::kInIntegers && p_.a.col_step != 1) float_rows_ = scratch.take<T>(kLanes<T> * line_step<T>(p_.b.depth));
     if (!writes_directly() || p_.out.cols % F::kCols != 0) tile_ = scratch.take<T>(2 * rows_ * F::kCols);
-    if (widens()) widened_ = scratch.take<T>((kDeepestBlock + kDeepestBlock / kInt8BlockDepth) * F::kCols);
+    if (widens()) widened_ = scratch.take<T>(kDeepestBlock * F::kCols);
   }
 
   // Makes A contiguous rows of Input.
@@ -77,7 +71,7 @@ class PanelMultiplier {
   }
 
   // Narrow numbers are turned into floats once, if enough strips will read them.
-  bool widens() const { return !kIsPlain && !F::kInIntegers && rows_ > 8 * F::kRows; }
+  bool widens() const { return !kIsPlain && !F::kInIntegers && rows_ > (F::kScaled ? 3 : 8) * F::kRows; }
 
   void quantise_rows(Index first, const MatrixOf<const T>& rows) const {
     RowBlock<Input> waiting[kLanes<T>];
@@ -125,7 +119,7 @@ class PanelMultiplier {
       if (widens()) {
         widen(p.b, p.depth);
         p.b = reinterpret_cast<const std::byte*>(widened_);
-        return multiply_strips<std::conditional_t<F::kScaled, WidenedInt8Panels, FloatPanels<T>>>(p);
+        return multiply_strips<FloatPanels<T>>(p);
       }
     }
     multiply_strips<F>(p);
@@ -134,11 +128,12 @@ class PanelMultiplier {
   void widen(const std::byte* from, Index depth) const {
     T* to = widened_;
     for (; depth > 0; depth -= p_.b.block_depth, from += p_.b.block_bytes) {
-      std::memcpy(to, from, F::kScaleBytes);
-      to += F::kScaled ? F::kCols : 0;
-      const auto* const stored = reinterpret_cast<const typename F::Stored*>(from + F::kScaleBytes);
-      const Index count = smaller(depth, p_.b.block_depth) * F::kCols;
-      for (Index i = 0; i < count; i += kLanes<T>, to += kLanes<T>) store(to, F::columns(stored + i));
+      const auto* stored = reinterpret_cast<const typename F::Stored*>(from + F::kScaleBytes);
+      for (Index k = 0; k < smaller(depth, p_.b.block_depth); ++k, stored += F::kCols, to += F::kCols) {
+        HEED_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
+          store(to + v * kLanes<T>, load_columns<F>(stored, reinterpret_cast<const T*>(from), v));
+        }
+      }
     }
   }
 

@@ -88,6 +88,15 @@ struct BytePanels : PanelFormat<float, std::uint8_t, std::int8_t, 4> {
 using BytePanels = PairPanels<std::int8_t>;
 #endif
 
+// Register `v` of one step of a block. For floats the scales come before the sum, which could otherwise overflow.
+template <class F>
+HEED_INLINE typename F::Sum load_columns(const typename F::Stored* step, const typename F::Real* scales, int v) {
+  constexpr Index kCount = kLanes<typename F::Real>;
+  const typename F::Sum columns = F::columns(step + v * kCount * F::kGroup);
+  if constexpr (F::kScaled && !F::kInIntegers) return columns * load(scales + v * kCount);
+  return columns;
+}
+
 template <class F>
 Panels lay_out(Index depth, Index cols) {
   const Index blocks = larger(1, divide_up(depth, kDeepestBlock));

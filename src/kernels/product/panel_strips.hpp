@@ -59,7 +59,7 @@ __attribute__((noinline)) const std::byte* multiply_strip(const PanelProductOf<F
     while (b != end) {  // as a do-while loop, GCC 12 keeps integer sums in memory
       typename F::Sum columns[kPanelVectors];
       HEED_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
-        columns[v] = F::columns(reinterpret_cast<const Stored*>(b) + v * kLanes<T> * F::kGroup);
+        columns[v] = load_columns<F>(reinterpret_cast<const Stored*>(b), column_scales, v);
       }
       HEED_UNROLL for (Index line = 0; line < Lines; ++line) __builtin_prefetch(ahead + 64 * line, 0, 2);
       HEED_UNROLL for (int r = 0; r < Rows; ++r) {
@@ -80,7 +80,7 @@ __attribute__((noinline)) const std::byte* multiply_strip(const PanelProductOf<F
       start_step = 0;
     }
     Vector<T> scales[kPanelVectors];
-    if constexpr (F::kScaled) {
+    if constexpr (F::kInIntegers) {
       HEED_UNROLL for (int v = 0; v < kPanelVectors; ++v) scales[v] = load(column_scales + v * kLanes<T>);
     }
     HEED_UNROLL for (int r = 0; r < Rows; ++r, c += c_step, start += start_step) {
@@ -88,8 +88,7 @@ __attribute__((noinline)) const std::byte* multiply_strip(const PanelProductOf<F
       if constexpr (F::kInIntegers) row_scale = scale_of(r).scale;
       HEED_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
         Vector<T> sum = __builtin_convertvector(sums[r * kPanelVectors + v], Vector<T>);
-        if constexpr (F::kScaled) sum *= scales[v];
-        if constexpr (F::kInIntegers) sum *= row_scale;
+        if constexpr (F::kInIntegers) sum = sum * scales[v] * row_scale;
         store(c + v * kLanes<T>, load(start + v * kLanes<T>) + sum);
       }
     }
