@@ -17,6 +17,7 @@ from harness.swap import HeedAttention, swapped
 from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer, logging
 from transformers.models.bert.modeling_bert import BertSelfAttention
 from transformers.models.gpt2.modeling_gpt2 import GPT2Attention
+from transformers.models.llama.modeling_llama import LlamaAttention
 from transformers.models.t5.modeling_t5 import T5Attention
 
 TEXT = (Path(__file__).parent / "text.txt").read_text("utf-8")
@@ -150,7 +151,31 @@ def fast() -> Outcome:
     return Outcome(f"distilgpt2 with `kFast`, {tokens.shape[1]} tokens", attention, finding, passed)
 
 
-CHECKS = {check.__name__: check for check in (logits, fast, embeddings, translation, generation)}
+def from_int8(name: str, layer: type) -> Outcome:
+    """The text is one append, so every full page is rounded before any query sees it."""
+    model, tokenizer = load(AutoModelForCausalLM, name)
+    tokens = tokenizer(TEXT, return_tensors="pt").input_ids
+    unchanged = model.float()(tokens, use_cache=False).logits
+
+    def divergence(attention: HeedAttention) -> float:
+        with swapped(model, layer, attention):
+            return mean_divergence(unchanged, model(tokens, use_cache=False).logits)
+
+    attention = HeedAttention(cached=True, int8=True)
+    ours, wrong = divergence(attention), divergence(HeedAttention(cached=True, int8=True, scale_factor=1.05))
+    task = f"{name.partition('/')[2]} from a `KvCache<std::int8_t>`, {tokens.shape[1]} tokens"
+    return Outcome(task, attention, f"a mean KL divergence of {ours:.1e}", ours < 2e-4 < wrong)
+
+
+def int8_gpt2() -> Outcome:
+    return from_int8("distilbert/distilgpt2", GPT2Attention)
+
+
+def int8_llama() -> Outcome:
+    return from_int8("HuggingFaceTB/SmolLM2-135M-Instruct", LlamaAttention)
+
+
+CHECKS = {check.__name__: check for check in (logits, fast, embeddings, translation, generation, int8_gpt2, int8_llama)}
 
 
 def main() -> None:

@@ -71,6 +71,21 @@ CORNERS = [
 ]
 DRAFTS = [Case(32, n, m, 128, 8) for m in (4096, 32768) for n in (2, 4, 8, 16, 64)]
 
+LONG_DECODE = Case(32, 1, 32768, 128, 8)
+FORKS = replace(packed(32, 128, Sequences(32, 1, 64), shared=8192), kv_heads=8, entry="caches")
+UNRELATED = replace(
+    packed(32, 128, *(Sequences(1, 1, 10 + 3990 * i // 255) for i in range(256))), kv_heads=8, entry="caches"
+)
+PAGES = [
+    *(
+        Row(replace(case, entry="cache"), case)
+        for case in (DECODE[1], LONG_DECODE, replace(LONG_DECODE, storage="half"))
+    ),
+    Row(replace(LONG_DECODE, entry="cache", storage="int8"), replace(LONG_DECODE, entry="cache", storage="half")),
+    *(Row(case, replace(case, apart=True)) for case in (FORKS, replace(FORKS, storage="half"))),
+    Row(replace(FORKS, fast=True), FORKS),
+]
+
 LENGTHS = (
     1,
     2,
@@ -127,6 +142,9 @@ HELD_TO_AVX2 = {
     "ONEDNN_MAX_CPU_ISA": "AVX2",
 }
 
+# NumPy asks the system for huge pages, which a cache and a C++ program's own arrays do not.
+SMALL_PAGES = {"NUMPY_MADVISE_HUGEPAGE": "0"}
+
 GROUPS = {
     "prefill": Group("rates", rows(*PREFILL, *ODD), (*PEERS, "peak")),
     "avx2": Group("rates", rows(*PREFILL), ("torch", "ort", "onednn", "peak"), HELD_TO_AVX2),
@@ -150,6 +168,8 @@ GROUPS = {
         "baseline",
         [Row(replace(case, storage=storage), case) for case in CACHED for storage in ("half", "bfloat16")],
     ),
+    "pages": Group("caches", PAGES, ("peak",), SMALL_PAGES),
+    "unrelated": Group("rates", rows(UNRELATED, replace(UNRELATED, storage="half")), ("read",), SMALL_PAGES),
     "layouts": Group(
         "baseline",
         [
@@ -168,7 +188,7 @@ GROUPS = {
     "memory": Group(
         "memory",
         rows(Case(1, 65536, 65536, 64), Case(1, 16384, 16384, 64, entry="training", layout="side by side")),
-        environment={"NUMPY_MADVISE_HUGEPAGE": "0"},  # or the kernel grows the resident set by merging pages
+        environment=SMALL_PAGES,  # or the kernel grows the resident set by merging pages
     ),
     "sweep": Group("sweep", rows(*SWEPT), ("native",), brief=True),
     "fast_sweep": Group("fast", fast_rows(SWEPT), brief=True),

@@ -29,6 +29,7 @@ class KvCache:
 class HeedAttention:
     padding_as_lengths: bool = False  # otherwise as a mask
     cached: bool = False  # each layer keeps its keys and values in a heed::KvCache
+    int8: bool = False  # as bytes
     fast: FastShare | None = None  # asks for Precision::kFast, and counts what comes of it
     scale_factor: float = 1.0  # anything else is a deliberate fault
     calls: Counter[torch.nn.Module] = field(default_factory=Counter, init=False)
@@ -64,6 +65,7 @@ class HeedAttention:
             causal=bool(layer.is_causal),
             at_end=bool(layer.is_causal),
             fast=self.fast is not None,
+            int8=self.int8,
             **options,
         )
         if self.fast is not None:

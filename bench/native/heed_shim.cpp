@@ -1,10 +1,12 @@
 // heed behind a C interface, built as a user builds it: with no compiler flags.
 #include <cmath>
+#include <functional>
 #include <heed/attention.hpp>
 #include <heed/multi_head_attention.hpp>
 #include <heed/vectors.hpp>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "call.hpp"
@@ -97,14 +99,50 @@ heed::CacheShape cache_shape(const Call& call) {
   return shape;
 }
 
-template <typename Stored>
-Job* cache_job(const Call& call) {
-  auto cache = std::make_shared<heed::KvCache<Stored>>(cache_shape(call));
-  cache->append(view<Stored>(call.keys), view<Stored>(call.values));
-  return new Job{[=, settings = Settings(call)] {
-    cache->attend_into(view<float>(call.output), view<float>(call.queries), settings.options);
+// Returns make(an empty cache, an element of the call's keys and values).
+template <typename Make>
+auto with_cache(const Call& call, const Make& make) {
+  const heed::CacheShape shape = cache_shape(call);
+  if (call.int8 != 0) return make(heed::KvCache<std::int8_t>(shape), float{});
+  if (call.keys.element == Element::kHalf) return make(heed::KvCache<Eigen::half>(shape), Eigen::half{});
+  if (call.keys.element == Element::kBfloat16) return make(heed::KvCache<Eigen::bfloat16>(shape), Eigen::bfloat16{});
+  return make(heed::KvCache<float>(shape), float{});
+}
+
+template <typename Scalar>
+heed::View<Scalar> rows(const Tensor& tensor, heed::Index begin, heed::Index end) {
+  return {tensor.head<Scalar>(0) + begin * tensor.strides[2],
+          {1, tensor.heads(), end - begin, tensor.features()},
+          tensor.strides};
+}
+
+// Each sequence of the call becomes a cache: a fork of the keys before the first sequence, with its own after those.
+template <typename Given, typename Cache>
+Job* caches_job(const Call& call, Cache prompt, bool apart) {
+  Settings settings(call);
+  const std::vector<heed::Index> starts = std::exchange(settings.options.key_starts, {});
+  prompt.append(rows<Given>(call.keys, 0, starts[0]), rows<Given>(call.values, 0, starts[0]));
+  std::vector<std::shared_ptr<Cache>> caches;
+  for (std::size_t k = 0; k + 1 < starts.size(); ++k) {
+    caches.push_back(std::make_shared<Cache>(prompt));
+    caches[k]->append(rows<Given>(call.keys, starts[k], starts[k + 1]),
+                      rows<Given>(call.values, starts[k], starts[k + 1]));
+  }
+  if (!apart) {
+    return new Job{
+        [=] { heed::attend_all_into(view<float>(call.output), caches, view<float>(call.queries), settings.options); }};
+  }
+  const std::vector<heed::Index> firsts = std::exchange(settings.options.query_starts, {});
+  return new Job{[=] {
+    for (std::size_t k = 0; k < caches.size(); ++k) {
+      caches[k]->attend_into(rows<float>(call.output, firsts[k], firsts[k + 1]),
+                             rows<float>(call.queries, firsts[k], firsts[k + 1]), settings.options);
+    }
   }};
 }
+
+// Appends a call's keys and values to a cache, and attends to all that it holds.
+using CacheStep = std::function<void(const Call&)>;
 
 }  // namespace
 
@@ -172,25 +210,42 @@ BENCH_EXPORT Job* prepare_layer(const Call* call) {
 
 // Float queries against a cache that holds the call's keys and values.
 BENCH_EXPORT Job* prepare_cache(const Call* call) {
+  const auto job = [call = *call](auto cache, auto given) {
+    cache.append(view<decltype(given)>(call.keys), view<decltype(given)>(call.values));
+    return new Job{[cache = std::move(cache), call, settings = Settings(call)] {
+      cache.attend_into(view<float>(call.output), view<float>(call.queries), settings.options);
+    }};
+  };
+  return guarded([&] { return with_cache(*call, job); });
+}
+
+// attend_all, or with `apart` one call for each cache.
+BENCH_EXPORT Job* prepare_caches(const Call* call, std::int64_t apart) {
+  const auto job = [&](auto cache, auto given) {
+    return caches_job<decltype(given)>(*call, std::move(cache), apart != 0);
+  };
+  return guarded([&] { return with_cache(*call, job); });
+}
+
+BENCH_EXPORT CacheStep* cache_create(const Call* first) {
+  const auto step = [](auto cache, auto given) {
+    using Given = decltype(given);
+    return new CacheStep([cache](const Call& call) mutable {
+      cache.append(view<Given>(call.keys), view<Given>(call.values));
+      cache.attend_into(view<float>(call.output), view<float>(call.queries), Settings(call).options);
+    });
+  };
+  return guarded([&] { return with_cache(*first, step); });
+}
+
+BENCH_EXPORT const CacheStep* cache_step(const CacheStep* step, const Call* call) {
   return guarded([&] {
-    if (call->keys.element == Element::kHalf) return cache_job<Eigen::half>(*call);
-    return call->keys.element == Element::kBfloat16 ? cache_job<Eigen::bfloat16>(*call) : cache_job<float>(*call);
+    (*step)(*call);
+    return step;
   });
 }
 
-BENCH_EXPORT heed::KvCache<float>* cache_create(const Call* call) {
-  return guarded([&] { return new heed::KvCache<float>(cache_shape(*call)); });
-}
-
-BENCH_EXPORT heed::KvCache<float>* cache_step(heed::KvCache<float>* cache, const Call* call) {
-  return guarded([&] {
-    cache->append(view<float>(call->keys), view<float>(call->values));
-    cache->attend_into(view<float>(call->output), view<float>(call->queries), Settings(*call).options);
-    return cache;
-  });
-}
-
-BENCH_EXPORT void cache_release(const heed::KvCache<float>* cache) { delete cache; }
+BENCH_EXPORT void cache_release(const CacheStep* step) { delete step; }
 
 BENCH_EXPORT const char* instruction_set() {
   static const std::string name(heed::instruction_set());
