@@ -12,6 +12,7 @@ endfunction()
 
 heed_example(with_vectors with_vectors.cpp)
 heed_example(with_eigen with_eigen.cpp)
+heed_example(serving serving.cpp)
 
 heed_example(attend attend/main.cpp attend/flags.cpp attend/in_float.cpp attend/json.cpp)
 target_link_libraries(attend PRIVATE heed_heat_map CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -13,6 +13,7 @@ endfunction()
 
 heed_expect_output(with_vectors "^4 6\n$")
 heed_expect_output(with_eigen "^512 x 768\n$")
+heed_expect_output(serving "step 5: 24 tokens of 5 requests")
 heed_expect_output(attend "\"output\"" ${PROJECT_SOURCE_DIR}/examples/sample.json)
 heed_expect_output(retrieval "trained: 100% right")
 
