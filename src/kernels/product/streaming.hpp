@@ -33,32 +33,33 @@ struct Columns {
 
 // The dot products of each of Rows rows of `a` with kLanes columns give one vector of `c`. Several groups of columns
 // share the loads of `a`. They begin `gap` columns apart, so that each is a stream of its own.
-template <int Rows, int Groups, class T, class Stored>
+template <int Rows, int Groups, bool Fetches, class T, class Stored>
 __attribute__((noinline)) void dot_strip(PackedRows<T> a, const Columns<Stored>& given, Index first, Index gap,
                                          PackedRows<T> c, bool add) {
   const Columns<Stored> b = given;
   constexpr int kCount = kLanes<T>;
   const Index whole = b.length / kCount * kCount;
   ReadAhead* const stream = b.fetch.stream;
+  const bool in_order = Fetches && stream != nullptr;
   constexpr Index kLoadBytes = kCount * sizeof(Stored);
-  const Index share = stream != nullptr ? stream->share(kLoadBytes, Rows) : 0;
-  const Index fetch_step = stream != nullptr ? Groups * share : kLoadBytes;
-  const Index stream_bytes = stream != nullptr ? stream->share(Groups * b.length * Index{sizeof(Stored)}, Rows) : 0;
+  const Index share = in_order ? stream->share(kLoadBytes, Rows) : 0;
+  const Index fetch_step = in_order ? Groups * share : kLoadBytes;
+  const Index stream_bytes = in_order ? stream->share(Groups * b.length * Index{sizeof(Stored)}, Rows) : 0;
   Vector<T> partial[Rows * Groups][kCount];
   for (int j = 0; j < kCount; ++j) {
     const Stored* columns[Groups];
     const char* fetched[Groups];
-    const char* const next = stream != nullptr ? stream->take(stream_bytes) : nullptr;
+    const char* const next = in_order ? stream->take(stream_bytes) : nullptr;
     HEED_UNROLL for (int g = 0; g < Groups; ++g) {
       columns[g] = b.data + smaller(first + g * gap + j, b.count - 1) * b.step;
-      fetched[g] = stream != nullptr ? next + g * share : reinterpret_cast<const char*>(columns[g] + b.fetch.ahead);
+      fetched[g] = in_order ? next + g * share : reinterpret_cast<const char*>(columns[g] + b.fetch.ahead);
     }
     Vector<T> sums[Rows * Groups];
     HEED_UNROLL for (auto& sum : sums) sum = Vector<T>{};
     const auto take = [&](Index at, auto load_column) __attribute__((always_inline)) {
       HEED_UNROLL for (int g = 0; g < Groups; ++g) {
         const Vector<T> column = load_column(columns[g] + at);
-        __builtin_prefetch(fetched[g]);
+        if (Fetches) __builtin_prefetch(fetched[g]);
         fetched[g] += fetch_step;
         HEED_UNROLL for (int r = 0; r < Rows; ++r) sums[r * Groups + g] += load(a.data + r * a.step + at) * column;
       }
@@ -81,31 +82,58 @@ void multiply_by_dots(PackedRows<T> a, const Stored* b, const Matrix& B, Fetch f
   const Index half = divide_up(B.cols, kLanes<T>) / 2 * kLanes<T>;
   const bool in_order = fetch.stream != nullptr;
   const Index gap = in_order ? kLanes<T> : half;
-  const auto all_rows = [&](auto groups, Index first) {
+  const auto all_rows = [&](auto groups, auto fetches, Index first) {
     Index r = 0;
-    for (; r + 4 <= a.count; r += 4) dot_strip<4, groups()>(a.from(r), columns, first, gap, c.from(r), add);
-    for (; r + 2 <= a.count; r += 2) dot_strip<2, groups()>(a.from(r), columns, first, gap, c.from(r), add);
-    for (; r < a.count; ++r) dot_strip<1, groups()>(a.from(r), columns, first, gap, c.from(r), add);
+    for (; r + 4 <= a.count; r += 4) dot_strip<4, groups(), fetches()>(a.from(r), columns, first, gap, c.from(r), add);
+    for (; r + 2 <= a.count; r += 2) dot_strip<2, groups(), fetches()>(a.from(r), columns, first, gap, c.from(r), add);
+    for (; r < a.count; ++r) dot_strip<1, groups(), fetches()>(a.from(r), columns, first, gap, c.from(r), add);
   };
-  for (Index first = 0; first < half; first += kLanes<T>)
-    all_rows(std::integral_constant<int, 2>{}, in_order ? 2 * first : first);
-  if (2 * half < B.cols) all_rows(std::integral_constant<int, 1>{}, 2 * half);
+  constexpr std::integral_constant<int, 2> kPair;
+  for (Index first = 0; first < half; first += kLanes<T>) {
+    in_order || fetch.ahead != 0 ? all_rows(kPair, std::true_type{}, in_order ? 2 * first : first)
+                                 : all_rows(kPair, std::false_type{}, first);
+  }
+  if (2 * half < B.cols) all_rows(std::integral_constant<int, 1>{}, std::true_type{}, 2 * half);
+}
+
+// One vector of a·B, for a row of `a` and up to kLanes contiguous columns. A single sum would wait for itself.
+template <class T, class Stored>
+__attribute__((noinline)) Vector<T> narrow_product(const T* a, const Stored* b, Index rows, Index step, Index columns) {
+  constexpr Index kChains = 8;
+  Vector<T> sums[kChains];
+  HEED_UNROLL for (auto& sum : sums) sum = Vector<T>{};
+  Index j = 0;
+  for (; j + kChains <= rows; j += kChains) {
+    HEED_UNROLL for (Index k = 0; k < kChains; ++k) sums[k] += a[j + k] * load_first<T>(b + (j + k) * step, columns);
+  }
+  for (; j < rows; ++j) sums[0] += a[j] * load_first<T>(b + j * step, columns);
+  return ((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7]));
 }
 
 // For any other B, a band of rows at a time. What cannot be loaded as whole vectors is packed.
 template <class T, class Stored>
 void multiply_by_bands(PackedRows<T> a, const Stored* b, const Matrix& B, Fetch fetch, PackedRows<T> c, bool add) {
   constexpr Index kTallest = 64;
-  const Index whole = B.col_step == 1 ? B.cols / kLanes<T> : 0;
+  const bool is_one_row = a.count == 1 && B.col_step == 1;
+  const bool is_narrow = is_one_row && B.cols < 3 * kLanes<T> && fetch.stream == nullptr;
+  const Index whole = B.col_step == 1 && !is_narrow ? B.cols / kLanes<T> : 0;
   // Several strips pass over a wide band, and memory likes order.
   const Index in_order =
       B.row_step == B.cols && B.rows > 16 ? ReadAhead::kBandBytes / (B.cols * Index{sizeof(Stored)}) / 16 * 16 : 0;
   const Index height = whole > kWidestStrip ? smaller(kTallest, larger(16, in_order)) : kTallest;
   for (Index first = 0; first < B.rows; first += height, add = true) {
     const Range band = Range{first, B.rows}.piece(0, height);
-    multiply<true>(Product<T, Stored>{a.count, whole, band.size(), a.data + first, a.step, 1, b + first * B.row_step,
-                                      B.row_step, c.data, c.step, add, nullptr, fetch.ahead, nullptr, fetch.stream});
+    if (whole > 0)
+      multiply<true>(Product<T, Stored>{a.count, whole, band.size(), a.data + first, a.step, 1, b + first * B.row_step,
+                                        B.row_step, c.data, c.step, add, nullptr, fetch.ahead, nullptr, fetch.stream});
     for (Index v = whole; v * kLanes<T> < B.cols; ++v) {
+      if (is_one_row) {
+        const Index column = v * kLanes<T>;
+        const Vector<T> sum = narrow_product(a.data + first, b + first * B.row_step + column, band.size(), B.row_step,
+                                             smaller(kLanes<T>, B.cols - column));
+        store(c.data + column, add ? sum + load(c.data + column) : sum);
+        continue;
+      }
       alignas(kVectorBytes) T packed[kTallest * kLanes<T>];
       pack(B.block(band, Range{0, B.cols}.piece(v, kLanes<T>)), packed, kLanes<T>);
       multiply(Product<T>{a.count, 1, band.size(), a.data + first, a.step, 1, packed, kLanes<T>, c.data + v * kLanes<T>,
