@@ -150,7 +150,7 @@ GROUPS = {
     "avx2": Group("rates", rows(*PREFILL), ("torch", "ort", "onednn", "peak"), HELD_TO_AVX2),
     "fast": Group("fast", fast_rows(FAST), (*LIBRARIES, "bfloat16")),
     "fast_avx2": Group("fast", fast_rows(FAST), (), HELD_TO_AVX2),
-    "decode": Group("rates", rows(*DECODE), (*PEERS, "read")),
+    "decode": Group("rates", rows(*DECODE, LONG_DECODE), (*PEERS, "read")),
     "drafts": Group("rates", rows(*DRAFTS), (*LIBRARIES, "peak", "read")),
     "steps": Group(
         "baseline", [Row(replace(DRAFTS[0], n=n + 1), replace(DRAFTS[0], n=n)) for n in range(1, 64)], brief=True
