@@ -1,6 +1,7 @@
 """Times whole models in heed and in inference engines, and prints the tables of docs/transformer.md."""
 
 import argparse
+import mmap
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -58,8 +59,10 @@ class Bench:
         pool = ThreadPoolExecutor(self.threads)
         shares = []
         for _ in range(self.threads):
-            memory = np.ones(size // self.threads // 4 + 16, np.float32)
-            keys = memory[-memory.ctypes.data % 64 // 4 :][: len(memory) - 16]
+            memory = mmap.mmap(-1, size // self.threads // 64 * 64, mmap.MAP_PRIVATE)
+            memory.madvise(mmap.MADV_HUGEPAGE)  # as heed's weights are
+            keys = np.frombuffer(memory, np.float32)
+            keys[:] = 1
             shares.append(native.Call(keys=keys, values=keys[:0]))
 
         def read(jobs: list[native.Job]) -> object:

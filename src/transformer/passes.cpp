@@ -11,7 +11,7 @@ namespace heed::detail {
 namespace {
 
 // Texts are encoded in groups of about this many tokens, whose activations stay in the cache.
-constexpr Index kGroupTokens = 512;
+constexpr Index kGroupTokens = 256;
 
 // Texts one below the other. Text i has held[i] tokens before it.
 Batch packed(std::span<const TokenIds> texts, const std::vector<Index>& held, const Executor& executor) {
