@@ -8,9 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
-
 from harness.checkpoints import MINILM, SMOLLM, T5, TEXT, HeedModel, cosine, divergence, folder_of
+from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 # For each encoder: whether its embeddings have length 1, and its limit.
 ENCODERS = {
@@ -79,7 +78,9 @@ class Checker:
         right = np.stack([model(**one)[0][0].mean(0).numpy() for one in inputs])
         right /= np.linalg.norm(right, axis=1, keepdims=True) if unit else 1
         full, fast = (
-            np.array([json.loads(line) for line in self.run("embed", folder, "--precision", how, lines=lines).splitlines()])
+            np.array(
+                [json.loads(line) for line in self.run("embed", folder, "--precision", how, lines=lines).splitlines()]
+            )
             for how in ("full", "fast")
         )
         error, least = np.abs(full - right).max(), min(map(cosine, fast, right))
@@ -97,7 +98,9 @@ class Checker:
         batch = tokeniser(SOURCES, padding=True, return_tensors="pt")
         for beam, penalty in ((1, 1.0), (4, 1.0), (3, 2.0), (2, 0.0)):
             texts = model.generate(**batch, num_beams=beam, length_penalty=penalty, max_new_tokens=40)
-            ours = self.run("translate", folder, "--beam", beam, "--length-penalty", penalty, "--tokens", 40, lines=SOURCES)
+            ours = self.run(
+                "translate", folder, "--beam", beam, "--length-penalty", penalty, "--tokens", 40, lines=SOURCES
+            )
             theirs = tokeniser.batch_decode(texts, skip_special_tokens=True)
             self.same(f"{name}: {beam} beams, length penalty {penalty}", ours.splitlines(), theirs)
         text = tokeniser(TEXT, verbose=False).input_ids

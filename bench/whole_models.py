@@ -9,13 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
-from transformers import AutoTokenizer
-
 from harness import engines, native
 from harness.checkpoints import MINILM, SMOLLM, T5, TEXT, HeedModel, cosine, divergence, folder_of, log_softmax
 from harness.measure import keep_freed_memory, resident_bytes
 from harness.native import Array
 from harness.tables import duration, markdown
+from transformers import AutoTokenizer
 
 Work = Callable[[], object]
 Contenders = Mapping[str, Mapping[str, Work]]  # each one's methods
@@ -121,13 +120,13 @@ class Bench:
         source, short = tokeniser(SOURCE).input_ids, tokeniser("translate English to German: Good morning").input_ids
         for kind, int8 in (("float32", False), ("int8", True)):
             heed = HeedModel(folder, int8, int8, self.threads)
-            peers = [engines.CTranslate2(folder, kind, self.threads)] if self.peers else []
+            peers = {kind: engines.CTranslate2(folder, kind, self.threads)} if self.peers else {}
             if peers and not int8:
-                np.testing.assert_array_equal(peers[0].generate(source, 20, 1), heed.generate(source, 20))
+                np.testing.assert_array_equal(peers[kind].generate(source, 20, 1), heed.generate(source, 20))
             yield self.row(
                 f"t5-small, 4 beams, {kind}",
                 partial(heed.generate, source, NEW_TOKENS, 4),
-                {"": partial(peer.generate, source, NEW_TOKENS, 4) for peer in peers},
+                {method: partial(peer.generate, source, NEW_TOKENS, 4) for method, peer in peers.items()},
             )
             # A step reads 6 of a decoder block's 8 square matrices, its feed-forward network and the output layer.
             width, hidden, layers = (heed.config[name] for name in ("d_model", "d_ff", "num_layers"))
@@ -135,7 +134,7 @@ class Bench:
             yield self.row(
                 f"t5-small, greedy, {kind}",
                 partial(heed.generate, short, NEW_TOKENS),
-                {"": partial(peer.generate, short, NEW_TOKENS, 1) for peer in peers},
+                {method: partial(peer.generate, short, NEW_TOKENS, 1) for method, peer in peers.items()},
                 NEW_TOKENS,
                 weights * (1 if int8 else 4),
             )

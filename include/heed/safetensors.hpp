@@ -20,6 +20,8 @@ class Safetensors {
  public:
   // A file, the index of a sharded checkpoint, or a folder with model.safetensors or its index. Reads no numbers yet.
   HEED_API explicit Safetensors(const std::filesystem::path& path);
+  Safetensors(const Safetensors&) = default;  // and no move, which would leave one empty
+  Safetensors& operator=(const Safetensors&) = default;
 
   HEED_API std::vector<std::string> names() const;
   HEED_API bool contains(const std::string& name) const;

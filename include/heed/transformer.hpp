@@ -103,6 +103,9 @@ class Model {
   using Matrix = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
   HEED_API explicit Model(const std::filesystem::path& folder, const LoadOptions& options = {});
+  // With no move operations, no model is ever left empty.
+  Model(const Model&) = default;
+  Model& operator=(const Model&) = default;
 
   HEED_API const ModelShape& shape() const;
   HEED_API Index bytes() const;  // that the weights take in memory

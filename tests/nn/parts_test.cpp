@@ -131,9 +131,9 @@ TEST_CASE("norms are right for huge, tiny, offset and constant rows") {
   const MatrixXd unit = normal_matrix<MatrixXd>(4, 45, random), ones = MatrixXd::Ones(1, 45), zeros = 0 * ones;
   const MatrixXf none;
   for (const auto& [scale, offset] : {std::pair{5e37, 0.0}, {1e20, 0.0}, {1e-30, 0.0}, {1.0, 1e6}, {1e32, 3e38}}) {
-    CAPTURE(scale);
-    const MatrixXf x =
-        narrowed(tabulated(4, 45, [&, s = scale, o = offset](Index i, Index j) { return unit(i, j) * s + o; }));
+    const double size = scale;  // Clang 14 cannot capture a binding
+    CAPTURE(size);
+    const MatrixXf x = narrowed(tabulated(4, 45, [&, o = offset](Index i, Index j) { return unit(i, j) * size + o; }));
     const MatrixXd wide = x.cast<double>();
     CHECK(matrix_distance(layer_norm(x, none, none, {.epsilon = 0}), plain_norm(wide, ones, zeros, true, 0)) <
           kFloatError);
