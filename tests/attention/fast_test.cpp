@@ -64,6 +64,18 @@ TEST_CASE("fast products keep their bound on lopsided input") {
   CHECK((error > 5e-5 && error < 1e-3));  // so an offset does not cost the first its integers
 }
 
+TEST_CASE("fast products keep their bound beside one key that takes nearly all the weight") {
+  for (const double lead : {7.0, 9.0, 10.0, 10.5, 11.0, 12.0, 14.0}) {
+    CAPTURE(lead);
+    Case c = normal_case(Type::float32, 50, 128, 64, 64);
+    c.bias = Array({1, 1, 1, 128}).fill([&](Index, Index, Index, Index j) { return j % 64 == 0 ? lead : 0; });
+    CHECK(fast_error(c) < kFastError);
+    c.queries = Array(c.queries.shape);  // the small weights are then equal, and round alike
+    change(c.values, [](long double, Index j, Index) { return j % 64 == 0 ? -1 : 1; });
+    CHECK(fast_error(c) < kFastError);
+  }
+}
+
 TEST_CASE("whatever hidden keys and values hold, fast products keep their bound") {
   for (const double junk : {kNaN, kInf, 1e30, 1e3, 5.0, 2.5}) {
     for (const bool by_bias : {false, true}) {

@@ -114,6 +114,17 @@ TEST_CASE("a hidden NaN changes no gradient, however large the scores are") {
   }
 }
 
+TEST_CASE("both passes round ALiBi's far distances alike") {
+  for (const Index offset : {20000000, 1000000007}) {
+    Case c = normal_case(Type::float32, 300, 300, 64, 64);
+    c.mask = Array({1, 1, 300, 300}).fill([](Index, Index, Index i, Index j) { return j <= i && j > i - 99; });
+    c.options = {.query_offset = offset, .alibi_slopes = {0.5}};
+    // With dOut all ones, a column of the values' gradient adds up to the sum of all weights.
+    const Array d_values = run_backward(c, Array(c.rows_of(64), 1), true).values;
+    CHECK(std::abs(inner(d_values, Array(d_values.shape, 1)) / (300 * 64) - 1) <= tolerance(c.type));
+  }
+}
+
 TEST_CASE("gradients where a dot product overflows on the way to a small score") {
   for (const Type type : {Type::float32, Type::float64}) {
     for (const Index n : {1, 70}) {

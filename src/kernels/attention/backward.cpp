@@ -172,7 +172,7 @@ class Backward {
     const Index queries = block.size();
     const Matrix keys = rows_for(keys_, tile, visible_.keys);
     const ScoreTile<T> scores(block, visible_, weights_, kBlock);
-    const bool has_derivatives = head_->scoring->softcap > 0 || head_->scoring->function != nullptr;
+    const bool has_derivatives = ScoreTile<T>::has_derivatives(*head_->scoring);
 
     lookahead_.add(head_->bias.block(block.queries(), visible_.keys));
     multiply_block(keys, query_columns_ + first * d_, weights_, kBlock, queries, lookahead_);

@@ -17,6 +17,8 @@ constexpr float kLargestScoreBound = 28;
 // An output's relative error is about 1.4e-4 times the values' spread. Less is allowed where the long ones may be
 // hidden.
 constexpr float kWidestSpread = 3, kWidestSpreadIfHidden = 2;
+// The share of a tile's weight that rounding may lose or gain, in the root mean square over a block.
+constexpr float kMostLostWeight = 1.5e-4F;
 
 class FastTiles final : public Tiles<float> {
  public:
@@ -61,20 +63,22 @@ class FastTiles final : public Tiles<float> {
   }
 
   void accumulate(Block& block) override {
-    const bool rounds_values = int_values_.spread <= (may_hide(block) ? kWidestSpreadIfHidden : kWidestSpread);
     Maxima maxima;
-    bool adjusted = false;
-    if (int_queries_[block.number].longest * int_keys_.longest <= kLargestScoreBound) {
-      multiply_int_scores(block, maxima);
-      adjusted = adjust_scores(block, maxima, {false, rounds_values ? 0 : outlying_keys(block)});
-    } else {
-      multiply_scores(block);
-      const bool has_outliers = survey_scores(block, maxima);
-      adjusted = adjust_scores(block, maxima, {has_outliers, rounds_values ? 0 : outlying_keys(block)});
-      if (has_outliers) keep_nan(block);
+    if (int_values_.spread <= (may_hide(block) ? kWidestSpreadIfHidden : kWidestSpread)) {
+      if (score(block, maxima, 0)) keep_nan(block);
+      if (try_int_values(block, maxima)) return;
     }
-    if (adjusted && block.rows.has_terms()) keep_nan(block);
-    rounds_values ? add_int_values(block, maxima) : add_values(block, maxima);
+    score(block, maxima, outlying_keys(block));
+    add_values(block, maxima);
+  }
+
+  // Returns whether a score may be NaN or +inf.
+  bool score(const Block& block, Maxima& maxima, std::uint64_t outlying) {
+    const bool rounds = int_queries_[block.number].longest * int_keys_.longest <= kLargestScoreBound;
+    rounds ? multiply_int_scores(block, maxima) : multiply_scores(block);
+    const bool has_outliers = !rounds && survey_scores(block, maxima);
+    adjust_scores(block, maxima, {has_outliers, outlying});
+    return has_outliers || block.rows.has_terms();
   }
 
   // The product with the mean key is added back, so that the scores are whole for whatever follows.
@@ -112,15 +116,15 @@ class FastTiles final : public Tiles<float> {
     }
   }
 
-  // Each x <= 0 becomes kTopWeight * exp(x) + kToInteger, by a fit of 2^f on [-1/2, 1/2] that is good to 8e-5.
+  // Each x <= 0 becomes kTopWeight * exp(x), by a fit of 2^f on [-1/2, 1/2] that is good to 8e-5.
   // Step by step for all of them, because the processor cannot look past several whole chains of dependent steps.
   template <int Count>
-  HEED_INLINE static void round_weights(V (&x)[Count]) {
+  HEED_INLINE static void exponentiate(V (&x)[Count]) {
     constexpr float kFit[] = {0.05508911F * kTopWeight, 0.24260706F * kTopWeight, 0.69327645F * kTopWeight,
                               0.99992876F * kTopWeight};
     constexpr float kLog2e = 1.44269504F;
     V whole[Count], power[Count];
-    HEED_UNROLL for (int i = 0; i < Count; ++i) x[i] = max(x[i], splat(-12.0F));  // less rounds to 0 too
+    HEED_UNROLL for (int i = 0; i < Count; ++i) x[i] = max(x[i], splat(-30.0F));  // as good as 0
     HEED_UNROLL for (int i = 0; i < Count; ++i) whole[i] = x[i] * kLog2e + kToInteger;
     HEED_UNROLL for (int i = 0; i < Count; ++i) power[i] = whole[i] - kToInteger;
     HEED_UNROLL for (int i = 0; i < Count; ++i) x[i] = x[i] * kLog2e - power[i];
@@ -128,25 +132,28 @@ class FastTiles final : public Tiles<float> {
     HEED_UNROLL for (int i = 0; i < Count; ++i) power[i] = power[i] * x[i] + kFit[2];
     HEED_UNROLL for (int i = 0; i < Count; ++i) power[i] = power[i] * x[i] + kFit[3];
     HEED_UNROLL for (int i = 0; i < Count; ++i) {
-      x[i] = bits_as<V>(bits_as<Words<float>>(power[i]) + (bits_as<Words<float>>(whole[i]) << 23)) + kToInteger;
+      x[i] = bits_as<V>(bits_as<Words<float>>(power[i]) + (bits_as<Words<float>>(whole[i]) << 23));
     }
   }
 
-  // Weights are relative to the tile's own maximum, so a tile of small ones keeps all its bits.
-  void add_int_values(Block& block, const Maxima& maxima) {
+  // Weights are relative to the tile's own maximum, so a tile of small ones keeps all its bits. Beside one that is far
+  // ahead, many small ones may round the same way. Then it returns false, and has changed nothing but the scores.
+  bool try_int_values(Block& block, const Maxima& maxima) {
     const Index skipped = visible_.keys.begin - tile_.begin, keys = visible_.keys.size(), step = step_;
     const Index lone = skipped % 2;  // whether the first key is the second of its pair
     auto* const weight_pairs = reinterpret_cast<std::int32_t*>(scores_);  // each over scores that have been read
-    float keep[kBlockQueries<float>], shares[kBlockQueries<float>];
+    V sums[kBlockVectors], lost_squares{};
     for (Index w = 0; w < block.vectors; ++w) {
       const V top = max(maxima[w], splat(-kLargest<float>));
       const float* scores = scores_ + w * kCount;
       std::int32_t* to = weight_pairs + w * kCount;
       Pairs sum{};
+      V unrounded{};
       const auto put = [&](auto& exponents) __attribute__((always_inline)) {
-        round_weights(exponents);
+        exponentiate(exponents);
         HEED_UNROLL for (std::size_t i = 0; i < sizeof exponents / sizeof(V); i += 2, to += step) {
-          const Pairs pair = paired(exponents[i], exponents[i + 1]);
+          const Pairs pair = paired(exponents[i] + kToInteger, exponents[i + 1] + kToInteger);
+          unrounded += exponents[i] + exponents[i + 1];
           store(to, pair);
           sum = add_pair_products(sum, pair, splat(0x10001));
         }
@@ -165,16 +172,26 @@ class FastTiles final : public Tiles<float> {
         }
       }
 
+      sums[w] = __builtin_convertvector(sum, V);
+      const V lost = (unrounded - sums[w]) / max(sums[w], splat(kTopWeight));
+      lost_squares += lost * lost;
+    }
+    if (sum_of_lanes(lost_squares) > kMostLostWeight * kMostLostWeight * static_cast<float>(block.rows.size()))
+      return false;
+
+    float keep[kBlockQueries<float>], shares[kBlockQueries<float>];
+    for (Index w = 0; w < block.vectors; ++w) {
       RunningSoftmax<float>& softmax = block.softmaxes[w];
-      store(keep + w * kCount, softmax.raise(top));
-      const V share = exp<kBoost>(top - softmax.maximum) * (1 / kTopWeight);
+      store(keep + w * kCount, softmax.raise(maxima[w]));
+      const V share = exp<kBoost>(maxima[w] - softmax.maximum) * (1 / kTopWeight);
       store(shares + w * kCount, share);
-      softmax.sum += __builtin_convertvector(sum, V) * share;
+      softmax.sum += sums[w] * share;
     }
     if (block.tiles == 0) set_zero(block.recent, v_ * step);
     multiply_pairs({v_, block.vectors, (lone + keys + 1) / 2, int_values_.pairs + skipped / 2 * int_values_.step, 1,
                     int_values_.step, weight_pairs, block.recent, step, int_values_.scales, shares, keep, true, nullptr,
                     &lookahead_});
+    return true;
   }
 
   Int16Keys int_keys_;

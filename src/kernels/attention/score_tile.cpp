@@ -80,15 +80,17 @@ void ScoreTile<T, Along>::call_function(T* spare, bool has_outliers, T* derivati
 
 template <class T, Lanes Along>
 void ScoreTile<T, Along>::add_alibi() const {
-  T slopes[kBlockQueries<float>] = {}, ahead[kBlockQueries<float>] = {};  // how far the tile begins after each query
+  // A far distance is rounded, and must be so alike in both passes, however they trim the tile.
+  const Index skipped = visible_.keys.begin % kTileKeys, origin = visible_.keys.begin - skipped;
+  T slopes[kBlockQueries<float>] = {}, ahead[kBlockQueries<float>] = {};  // how far `origin` lies after each query
   block_.for_each_row([&](const Head& head, Index i, Index row) {
     slopes[row] = static_cast<T>(head.slope);
-    ahead[row] = static_cast<T>(static_cast<double>(visible_.keys.begin - i) - head.positions.offset);
+    ahead[row] = static_cast<T>(static_cast<double>(origin - i) - head.positions.offset);
   });
   each_vector([&, scores = scores_](Index at, Index line, Index lane) {
     const Vector<T> slope = kAlongKeys ? splat(slopes[line]) : load(slopes + lane);
-    const Vector<T> distance = kAlongKeys ? ahead[line] + (lane_numbers<T>() + static_cast<T>(lane))
-                                          : load(ahead + lane) + static_cast<T>(line);
+    const Vector<T> distance = kAlongKeys ? ahead[line] + (lane_numbers<T>() + static_cast<T>(skipped + lane))
+                                          : load(ahead + lane) + static_cast<T>(skipped + line);
     store(scores + at, load(scores + at) - slope * abs(distance));
   });
 }

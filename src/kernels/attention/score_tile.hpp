@@ -43,6 +43,11 @@ class ScoreTile {
     return block.has_terms() || block.has_slopes() || block.head().scoring->softcap > 0;
   }
 
+  // Whether they change by more than a sum, so that gradients need `derivatives`.
+  HEED_INLINE static bool has_derivatives(const Scoring& scoring) {
+    return scoring.softcap > 0 || scoring.function != nullptr;
+  }
+
   // Calls visit(at, lane, kept) for every vector, where kept tells which of its lanes dropout spares.
   // With lanes along queries, the block has one head.
   template <class Visit>

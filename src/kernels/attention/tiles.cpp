@@ -182,11 +182,10 @@ bool Tiles<T>::survey_scores(const Block& block, Maxima& maxima) const {
 }
 
 template <class T>
-bool Tiles<T>::adjust_scores(const Block& block, Maxima& maxima, Outliers outliers) const {
-  if (!ScoreTile<T>(block.rows, visible_, scores_, step_).adjust(spare_, outliers)) return false;
+void Tiles<T>::adjust_scores(const Block& block, Maxima& maxima, Outliers outliers) const {
+  if (!ScoreTile<T>(block.rows, visible_, scores_, step_).adjust(spare_, outliers)) return;
   for (Index w = 0; w < block.vectors; ++w)
     maxima[w] = survey(scores_ + w * kLanes<T>, visible_.keys.size(), step_).maximum;
-  return true;
 }
 
 template <class T>

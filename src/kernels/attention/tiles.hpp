@@ -36,7 +36,7 @@ class Tiles {
   void multiply_scores(const Block& block);
   bool survey_scores(const Block& block, Maxima& maxima) const;  // returns whether there are outliers
   std::uint64_t outlying_keys(const Block& block);
-  bool adjust_scores(const Block& block, Maxima& maxima, Outliers outliers) const;  // whether anything changed
+  void adjust_scores(const Block& block, Maxima& maxima, Outliers outliers) const;
   void add_values(Block& block, const Maxima& maxima);
 
   bool may_hide(const Block& block) const { return !visible_.complete || block.rows.has_terms(); }
