@@ -11,8 +11,8 @@ namespace {
 
 static_assert(kPageTokens == kTileKeys);
 
-constexpr Index kFewestKeys = 16;  // that repay a partial state and its merge
-constexpr Index kMostRows = 192;   // for a key head; more keep the arithmetic busy by themselves
+constexpr Index kFewestKeys = 16;        // that repay a partial state and its merge
+constexpr Index kMostSharingRows = 192;  // for a key head; more keep the arithmetic busy by themselves
 
 }  // namespace
 
@@ -22,7 +22,7 @@ void Segments::for_each_use(Visit visit) const {
   for (Index cache = 0; cache < problem_.sequences; ++cache) {
     const Sequence sequence = sequence_of(problem_, cache);
     const Index n = sequence.queries.size();
-    if (n == 0 || n * problem_.group > kMostRows) continue;
+    if (n == 0 || n * problem_.group > kMostSharingRows) continue;
     positions_of(problem_, sequence).seen_by_any({0, n}).for_each_tile([&](Range tile) { visit(cache, tile); });
   }
 }

@@ -16,9 +16,9 @@
 namespace heed::detail {
 namespace {
 
-constexpr Index kEnoughTasks = 16;  // a long segment is split until it has this many
-constexpr Index kPartKeys = 1024;   // the fewest that are worth a task and a merge
-constexpr Index kMostRows = 384;    // of one task
+constexpr Index kEnoughSegmentTasks = 16;  // a long segment is split until it has this many
+constexpr Index kPartKeys = 1024;          // the fewest that are worth a task and a merge
+constexpr Index kMostStackRows = 384;      // of one task
 
 // A task is a key head, a stack of the members' heads that use it, and a part of the keys.
 struct SegmentPlan {
@@ -46,7 +46,7 @@ class SharingPlan {
     const Segment& segment = segments_[number];
     const Index heads = segment.member_count * problem_.group;
     SegmentPlan entry{};
-    entry.stacks = divide_up(heads, larger(1, kMostRows / segment.most_queries));
+    entry.stacks = divide_up(heads, larger(1, kMostStackRows / segment.most_queries));
     entry.shape = task_shape(problem_, segment.keys.end, false);
     entry.shape.is_stacked = true;
     entry.shape.heads = divide_up(heads, entry.stacks);
@@ -113,8 +113,8 @@ class SharingPlan {
 
  private:
   Index parts_of(const Segment& segment) const {
-    const Index units = problem_.kv_heads * divide_up(segment.queries * problem_.group, kMostRows);
-    return larger(1, smaller(kEnoughTasks / units, segment.keys.size() / kPartKeys));
+    const Index units = problem_.kv_heads * divide_up(segment.queries * problem_.group, kMostStackRows);
+    return larger(1, smaller(kEnoughSegmentTasks / units, segment.keys.size() / kPartKeys));
   }
 
   // Of one part.
