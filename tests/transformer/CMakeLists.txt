@@ -1,8 +1,6 @@
 heed_add_test(test_transformer checkpoint.cpp folder_test.cpp model_test.cpp plain_model.cpp)
 target_link_libraries(test_transformer PRIVATE heed::transformer nlohmann_json::nlohmann_json)
 target_compile_options(test_transformer PRIVATE -Wno-sign-conversion)
-# One unit reads Eigen and the JSON library once.
-set_target_properties(test_transformer PROPERTIES UNITY_BUILD ON)
 
 if(TARGET heed_model_programs)
   add_executable(test_model_programs checkpoint.cpp programs_test.cpp tokeniser_test.cpp)
@@ -18,6 +16,6 @@ if(TARGET heed_model_programs)
     heed_warnings(${target})
     target_compile_options(${target} PRIVATE -O0 -Wno-sign-conversion)
     set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests
-                          HEED_USES_INTERNALS ON UNITY_BUILD ON)
+                          HEED_USES_INTERNALS ON)
   endforeach()
 endif()
