@@ -69,7 +69,8 @@ std::string SentencePiece::normalised(std::string_view text) const {
 
 std::vector<ScoredPiece> SentencePiece::vocabulary() const {
   std::vector<ScoredPiece> pieces;
-  for (int id = 0; id < processor_->GetPieceSize(); ++id) pieces.push_back({processor_->IdToPiece(id), processor_->GetScore(id)});
+  for (int id = 0; id < processor_->GetPieceSize(); ++id)
+    pieces.push_back({processor_->IdToPiece(id), processor_->GetScore(id)});
   return pieces;
 }
 

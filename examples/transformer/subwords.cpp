@@ -129,12 +129,14 @@ class Unigram {
         const bool known = found != vocabulary_->end();
         if (++letters > 1 && !known) continue;
         const double score = best[begin].score + (known ? scores_[found->second] : unknown_score_);
-        if (best[end].length == 0 || score > best[end].score) best[end] = {score, end - begin, known ? found->second : unknown_};
+        if (best[end].length == 0 || score > best[end].score)
+          best[end] = {score, end - begin, known ? found->second : unknown_};
       }
     }
     TokenIds backwards;
     for (std::size_t end = word.size(); end > 0; end -= best[end].length) {
-      if (best[end].id != unknown_ || backwards.empty() || backwards.back() != unknown_) backwards.push_back(best[end].id);
+      if (best[end].id != unknown_ || backwards.empty() || backwards.back() != unknown_)
+        backwards.push_back(best[end].id);
     }
     ids.insert(ids.end(), backwards.rbegin(), backwards.rend());
   }
