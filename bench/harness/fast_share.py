@@ -16,7 +16,7 @@ TILE_KEYS = 64
 
 def is_rounded(queries: Array, keys: Array, values: Array, visible: Array, scale: float) -> Array:
     """For each head."""
-    outputs = [np.empty_like(queries), np.empty_like(queries)]
+    outputs = [np.empty((*queries.shape[:3], values.shape[3]), np.float32) for _ in range(2)]
     for fast, output in enumerate(outputs):
         call = native.Call(
             queries=queries, keys=keys, values=values, output=output, mask=visible, scale=scale, fast=fast
@@ -43,7 +43,10 @@ class FastShare:
                 with_a_zero = v.copy()
                 with_a_zero[:, :, 0] = 0  # leaves the second product to floats
                 first = is_rounded(q, k, with_a_zero, visible, scale)
-                second = is_rounded(np.zeros_like(q), k, v, visible, scale)  # scores of 0 are exact
+                # One more feature, which changes no score, makes a key so long that the first is left to floats.
+                wider_q, wider_k = (np.pad(x, [(0, 0), (0, 0), (0, 0), (0, 1)]) for x in (q, k))
+                wider_k[:, :, 0, -1] = 1e6
+                second = is_rounded(wider_q, wider_k, v, visible, scale)
                 self.tiles += first.size
                 self.scores += int(first.sum())
                 self.values += int(second.sum())
