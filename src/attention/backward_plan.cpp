@@ -10,7 +10,7 @@
 namespace heed::detail {
 namespace {
 
-constexpr Index kEnoughTasks = 8;
+constexpr Index kMostPieces = 8;
 constexpr Index kMostHeadsAtOnce = 8;  // that a kernel is handed
 
 Index power_of_two_below(Index most) {
@@ -64,9 +64,9 @@ BundlePlan BackwardPlan::entry(Index bundle) const {
 void BackwardPlan::choose_pieces(BundlePlan& plan, double share) const {
   const Index shorter = smaller(plan.most_queries, plan.most_keys), longer = larger(plan.most_queries, plan.most_keys);
   const double group_share = share * static_cast<double>(heads_each_) / static_cast<double>(problem_.heads);
-  const double worth = std::fmin(multiply_adds(problem_) * group_share * 0x1p-20, kEnoughTasks);
+  const double worth = std::fmin(multiply_adds(problem_) * group_share * 0x1p-20, kMostPieces);
   const Index wanted =
-      smaller(2 * static_cast<Index>(std::ceil(kEnoughTasks * group_share)) - 1, static_cast<Index>(worth));
+      smaller(2 * static_cast<Index>(std::ceil(kMostPieces * group_share)) - 1, static_cast<Index>(worth));
   // Each piece packs the other side again, which short pieces do not repay. Copies are bounded by the longer side's
   // gradients, which is not so for packed sequences of unlike lengths in one bundle.
   const bool may_copy = sequences_each_ == 1 || problem_.options->query_starts.empty();

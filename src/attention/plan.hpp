@@ -41,7 +41,7 @@ class Plan {
   Index entries() const { return problem_.sequences; }
   bool is_uniform() const { return problem_.is_uniform && request_.left_out == nullptr; }
   bool repeats(Index sequence) const;  // whether its entry is that of the one before
-  SequencePlan entry(Index sequence) const;
+  SequencePlan entry(Index index) const;
 
   const Problem& problem() const { return problem_; }
   const Request& request() const { return request_; }
@@ -63,7 +63,7 @@ class Plan {
   SequencePlan on_few_keys(const Sequence& sequence) const;
   bool tiles_can_stack(Index n) const;
   SequencePlan on_path(Path path, const Sequence& sequence, Index most_heads) const;
-  void split_keys(SequencePlan& plan, const Sequence& sequence, Index units) const;
+  void split_keys(SequencePlan& plan, const Sequence& sequence, Index groups) const;
   void cut_for_threads(SequencePlan& plan, const Sequence& sequence) const;
   double share_of(const Sequence& sequence) const;
 
