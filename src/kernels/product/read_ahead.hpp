@@ -34,7 +34,7 @@ class ReadAhead {
 
  private:
   // More would push what is in use out of the first-level cache.
-  static constexpr Index kDistance = kBandBytes + 4096;
+  static constexpr Index kDistance = 2 * kBandBytes;
   static constexpr Index kOne = 1 << 16;
 
   const char *at_, *next_;
