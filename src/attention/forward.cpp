@@ -15,14 +15,11 @@
 namespace heed::detail {
 namespace {
 
-// One head's state over one part of the keys, in the kernels' own type.
+// One head's state over one part of the keys.
 StateRows partial_state(const Plan& plan, const Sequence& sequence, std::byte* states, Index part, Index head) {
-  const Problem& problem = plan.problem();
-  const Index n = sequence.queries.size(), rows = problem.heads * n, v = problem.value_width;
-  auto* const statistics = reinterpret_cast<double*>(states + part * plan.state_bytes(sequence));
-  const Matrix outputs{statistics + 2 * rows, rows, v, v, 1, problem.arithmetic};
-  return {outputs.row_block({head * n, (head + 1) * n}), row_major(statistics + head * n, n, 1, 1),
-          row_major(statistics + rows + head * n, n, 1, 1)};
+  const Index n = sequence.queries.size();
+  return partial_state_rows(plan.problem(), states + part * plan.state_bytes(sequence), plan.problem().heads * n,
+                            {head * n, (head + 1) * n});
 }
 
 void confine_to_part(Head& head, const Plan& plan, const SequencePlan& entry, const Sequence& sequence,

@@ -33,6 +33,18 @@ void mix_rows(const Matrix& row, double own, const Matrix& other, double others)
 
 }  // namespace
 
+Index partial_state_bytes(const Problem& problem, Index rows) {
+  const Index row_bytes = 2 * bytes_of(Type::float64) + problem.value_width * bytes_of(problem.arithmetic);
+  return round_up(rows * row_bytes, kCacheLine);
+}
+
+StateRows partial_state_rows(const Problem& problem, std::byte* memory, Index rows, Range wanted) {
+  auto* const statistics = reinterpret_cast<double*>(memory);
+  const Matrix outputs{statistics + 2 * rows, rows, problem.value_width, problem.value_width, 1, problem.arithmetic};
+  return {outputs.row_block(wanted), row_major(statistics, rows, 1, 1).row_block(wanted),
+          row_major(statistics + rows, rows, 1, 1).row_block(wanted)};
+}
+
 void merge(const StateRows& total, const StateRows& part) {
   const auto mix = total.output.type == Type::float64 ? mix_rows<double> : mix_rows<float>;
   for (Index i = 0; i < total.output.rows; ++i) {

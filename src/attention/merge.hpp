@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/matrix.hpp"
+#include "attention/problem.hpp"
 
 namespace heed::detail {
 
@@ -8,6 +8,11 @@ namespace heed::detail {
 struct StateRows {
   Matrix output, maximum, sum;
 };
+
+// States over a part of the keys lie in scratch memory, `rows` of them at a time, with outputs in the kernels' own
+// type.
+Index partial_state_bytes(const Problem& problem, Index rows);
+StateRows partial_state_rows(const Problem& problem, std::byte* memory, Index rows, Range wanted);
 
 // Makes `total` the state over its own keys and those of `part`.
 void merge(const StateRows& total, const StateRows& part);

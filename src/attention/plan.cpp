@@ -4,6 +4,7 @@
 
 #include "attention/exact.hpp"
 #include "attention/heads.hpp"
+#include "attention/merge.hpp"
 #include "attention/tasks.hpp"
 #include "base/tensors.hpp"
 
@@ -165,8 +166,7 @@ Range Plan::keys_to_split(const Sequence& sequence) const {
 }
 
 Index Plan::state_bytes(const Sequence& sequence) const {
-  const Index row_bytes = 2 * bytes_of(Type::float64) + problem_.value_width * bytes_of(problem_.arithmetic);
-  return round_up(problem_.heads * sequence.queries.size() * row_bytes, kCacheLine);
+  return partial_state_bytes(problem_, problem_.heads * sequence.queries.size());
 }
 
 // Where heads and queries give too few tasks for the sequence's share of the call.

@@ -119,18 +119,14 @@ class SharingPlan {
 
   // Of one part.
   Index state_bytes(const Segment& segment) const {
-    const Index row_bytes = 2 * bytes_of(Type::float64) + problem_.value_width * bytes_of(problem_.arithmetic);
-    return round_up(problem_.heads * segment.queries * row_bytes, kCacheLine);
+    return partial_state_bytes(problem_, problem_.heads * segment.queries);
   }
 
   StateRows state_of(std::byte* states, const PageUse& use, Index part, const Head& head) const {
     const Segment& segment = segments_[use.segment];
-    const Index rows = problem_.heads * segment.queries, n = head.queries.rows, v = problem_.value_width;
     const Index first = head.index * segment.queries + use.first_row;
-    auto* const statistics = reinterpret_cast<double*>(states + part * state_bytes(segment));
-    const Matrix outputs{statistics + 2 * rows, rows, v, v, 1, problem_.arithmetic};
-    return {outputs.row_block({first, first + n}), row_major(statistics + first, n, 1, 1),
-            row_major(statistics + rows + first, n, 1, 1)};
+    return partial_state_rows(problem_, states + part * state_bytes(segment), problem_.heads * segment.queries,
+                              {first, first + head.queries.rows});
   }
 
   const Plan& plan_;

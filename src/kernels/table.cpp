@@ -1,6 +1,6 @@
+#include "kernels/table.hpp"
 #include "kernels/attention/entry_points.hpp"
 #include "kernels/attention/query_block.hpp"
-#include "kernels/entry_points.hpp"
 #include "kernels/formats/packing.hpp"
 
 namespace heed::detail::HEED_ISA {
