@@ -4,7 +4,12 @@ project(heed VERSION 0.1.0 DESCRIPTION "Attention for C++ programs that use Eige
 option(HEED_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(HEED_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(HEED_BUILD_SEQ2SEQ "Build heed::seq2seq, which needs nlohmann-json" ${PROJECT_IS_TOP_LEVEL})
-option(HEED_BUILD_TRANSFORMER "Build heed::transformer, which needs nlohmann-json" ${PROJECT_IS_TOP_LEVEL})
+# A build that leaves seq2seq out does without nlohmann-json, unless it asks for this.
+set(heed_builds_models OFF)
+if(PROJECT_IS_TOP_LEVEL AND HEED_BUILD_SEQ2SEQ)
+  set(heed_builds_models ON)
+endif()
+option(HEED_BUILD_TRANSFORMER "Build heed::transformer, which needs nlohmann-json" ${heed_builds_models})
 option(HEED_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
 option(HEED_WERROR "Treat warnings in heed's own code as errors" OFF)
 
