@@ -265,7 +265,7 @@ class Decode {
       RunningSoftmax<T>& softmax = softmaxes_[row];
       if (has_settled) softmax.gather(recent(row), settled(row), value_vectors(), kLanes<T>);
       const T sum = sum_of_lanes(softmax.sum);
-      if (sum_of_lanes(normalise(recent(row), value_vectors(), kLanes<T>, splat(sum))) != 0) doubts.add(head, i);
+      if (sum_of_lanes(take_means(recent(row), value_vectors(), kLanes<T>, splat(sum))) != 0) doubts.add(head, i);
       write_statistics<T>(head, i, softmax.maximum[0], sum / kBoost);
     });
     block.for_each_head([&](const Head& head, Range queries, Index row) {

@@ -103,7 +103,7 @@ struct RunningSoftmax {
 // Divides the totals by `total_weight`; where that is 0, no key was seen. Returns NaN in the lanes where anything is
 // not finite, and 0 in the others.
 template <class T>
-HEED_INLINE Vector<T> normalise(T* totals, Index count, Index step, Vector<T> total_weight) {
+HEED_INLINE Vector<T> take_means(T* totals, Index count, Index step, Vector<T> total_weight) {
   const Vector<T> inverse = total_weight == T(0) ? Vector<T>{} : T(1) / total_weight;
   Vector<T> trouble = total_weight * T(0);
   for (Index at = 0; at < count * step; at += step) {

@@ -217,7 +217,7 @@ void Tiles<T>::finish(Block& block, Doubts& doubts) {
     RunningSoftmax<T>& softmax = block.softmaxes[w];
     T* const sums = block.recent + w * kLanes<T>;
     if (block.tiles >= kSettleTiles) softmax.gather(sums, block.settled + w * kLanes<T>, v_, step_);
-    const Vector<T> trouble = normalise(sums, v_, step_, softmax.sum);
+    const Vector<T> trouble = take_means(sums, v_, step_, softmax.sum);
     store(troubles + w * kLanes<T>, trouble);
     any_trouble += trouble;
   }
