@@ -96,7 +96,7 @@ def fast_row(result: Result) -> dict[str, str]:
 
 def slowest(results: Sequence[Result], name: str) -> Sequence[Result]:
     """All of a short list, or the rows of a long one where heed does worst against `name`."""
-    return results if len(results) <= 64 else sorted(results, key=lambda result: speedup(result, name) or 1)[:8]
+    return results if len(results) <= 32 else sorted(results, key=lambda result: speedup(result, name) or 1)[:8]
 
 
 def fast(results: Sequence[Result]) -> str:
@@ -176,6 +176,8 @@ def sweep(results: Sequence[Result]) -> str:
 def table(group: Group, results: Sequence[Result]) -> str:
     if whole := {"rates": rates, "sweep": sweep, "fast": fast, "against": against}.get(group.table):
         return whole(results)
+    if group.table == "baseline":
+        results = slowest(results, "baseline")
     row_of = {"times": time_row, "baseline": baseline_row, "caches": cache_row, "memory": memory_row}[group.table]
     return markdown([row_of(result) for result in results])
 

@@ -84,6 +84,9 @@ Path Plan::path_for_rows(Index rows, Index m) const {
   // Tiles cost the same for one query as for a register full. Decoding pays for each query, and more so with few keys.
   const Index lanes = kernels_.lanes;
   if (rows <= (m < 32 ? larger(1, lanes / 3) : lanes * 3 / 4)) return Path::decode;
+  // It also hides the wait for keys that come from memory, which so few rows of a tile cannot.
+  const Index bytes = m * (problem_.key_width + problem_.value_width) * bytes_of(problem_.arithmetic);
+  if (rows <= lanes * 3 / 2 && bytes >= Index{2} << 20 && problem_.key_width >= 4 * lanes) return Path::decode;
   // Rounding a tile of keys and values costs as much as it saves a register of queries.
   const bool repays_rounding = rows > 2 * lanes && m >= 32 && smaller(problem_.key_width, problem_.value_width) >= 16;
   return problem_.options->precision == Precision::kFast && repays_rounding && kRoundingPays ? Path::fast_tiles

@@ -24,8 +24,8 @@ detail::Problem problem_of(Index heads, Index n, Index m, const Options& options
 }  // namespace
 
 TEST_CASE("each sequence gets the kernel that it would get alone") {
-  const Options options{.query_starts = {0, 1, 2, 15}, .key_starts = {0, 9000, 18000, 27000}};
-  const detail::Problem problem = problem_of(1, 15, 27000, options);
+  const Options options{.query_starts = {0, 1, 2, 42}, .key_starts = {0, 9000, 18000, 27000}};
+  const detail::Problem problem = problem_of(1, 42, 27000, options);
   const detail::Plan plan(problem, {});
   CHECK(plan.entry(0).path == Path::decode);
   CHECK(plan.entry(2).path == Path::tiles);
