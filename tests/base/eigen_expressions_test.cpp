@@ -51,7 +51,10 @@ void check_input(const char* kind, Dense dense, const Numbers& wanted) {
 template <class Scalar = double>
 auto two_columns() {
   Eigen::Matrix<Scalar, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor> A(12, 2);
-  for (int i = 0; i < 24; ++i) A.data()[i] = static_cast<Scalar>(1 + i / 2 + i % 2 * 100);
+  for (int i = 0; i < 24; ++i) {
+    const int number = 1 + i / 2 + i % 2 * 100;
+    A.data()[i] = static_cast<Scalar>(number);
+  }
   return A;
 }
 
