@@ -2,6 +2,7 @@
 
 #include "kernels/attention/entry_points.hpp"
 #include "kernels/formats/packing.hpp"
+#include "kernels/simd/for_vectors.hpp"
 
 namespace heed::detail::HEED_ISA {
 namespace {
@@ -11,10 +12,11 @@ template <class T>
 HEED_INLINE Vector<T> squares_of(const T* line, Index length, Index step, T factor) {
   Vector<T> sum{};
   for (Index c = 0; step != 1 && c < length; ++c) sum[0] += line[c * step] * factor * line[c * step];
-  for (Index c = 0; step == 1 && c < length; c += kLanes<T>) {
-    const Vector<T> x = load_first<T>(line + c, smaller(kLanes<T>, length - c));
+  if (step != 1) return sum;
+  for_vectors<T>(length, [&](Index c, Index count) {
+    const Vector<T> x = load_first<T>(line + c, count);
     sum += x * factor * x;
-  }
+  });
   return sum;
 }
 
