@@ -84,12 +84,11 @@ void quantise_blocks(const RowBlock<Integer>* blocks, Index count, BlockScale* s
 
   Words<float> totals[kLanes<float>];
   for (Index i = 0; i < count; ++i) {
-    totals[i] =
-        blocks[i].fold(Words<float>{}, [to = blocks[i].to, f = splat(factors[i])](Words<float> sum, V x, Index k) {
-          const Pairs wide = nearest_integers(x, f);
-          store_narrowed(to + k, wide);
-          return sum + bits_as<Words<float>>(wide);
-        });
+    totals[i] = blocks[i].fold(Words<float>{}, [to = blocks[i].to, f = factors[i]](Words<float> sum, V x, Index k) {
+      const Pairs wide = nearest_integers(x, splat(f));
+      store_narrowed(to + k, wide);
+      return sum + bits_as<Words<float>>(wide);
+    });
   }
   Words<float> starts{};
   if constexpr (Offset != 0) {
