@@ -50,6 +50,7 @@ void for_each_setting(const Function& f, Recipes&... r) {
   f("--validation", kAll, "Share of the sources held out to choose the best epoch", r.training.validation...);
   f("--validate-every", kAll, "Epochs between validations", r.training.validate_every...);
   f("--patience", kAll, "Stop after so many epochs without a better validation; 0 never does", r.training.patience...);
+  f("--precision", kAll, "With fast, training multiplies in 16-bit integers", r.training.precision...);
   f("--seed", kAll, "One seed gives one result, for any number of threads", r.training.seed...);
 }
 
@@ -58,6 +59,7 @@ inline const auto& names_for(seq2seq::Score /*kind*/) { return seq2seq::score_na
 inline const auto& names_for(seq2seq::NetworkKind /*kind*/) { return seq2seq::network_names(); }
 inline const auto& names_for(seq2seq::Direction /*kind*/) { return seq2seq::direction_names(); }
 inline const auto& names_for(seq2seq::Normalisation /*kind*/) { return seq2seq::normalisation_names(); }
+inline const auto& names_for(Precision /*kind*/) { return seq2seq::precision_names(); }
 
 struct GivenSettings {
   seq2seq::Recipe values;

@@ -16,6 +16,7 @@
 
 #include "heed/detail/export.hpp"
 #include "heed/executor.hpp"
+#include "heed/precision.hpp"
 
 namespace heed::seq2seq {
 
@@ -51,6 +52,7 @@ HEED_API const std::map<std::string, Score>& score_names();
 HEED_API const std::map<std::string, NetworkKind>& network_names();
 HEED_API const std::map<std::string, Direction>& direction_names();
 HEED_API const std::map<std::string, Normalisation>& normalisation_names();
+HEED_API const std::map<std::string, Precision>& precision_names();
 
 struct Architecture {
   Split source = Split::kWords;
@@ -188,6 +190,7 @@ struct TrainingOptions {
   Index validate_every = 1;  // epochs between the points at which training validates and saves
   Index patience = 0;        // if positive, training stops after so many epochs without a better validation
   std::vector<Pair> validation_data = {};  // if there are any, they validate, and no share is held out
+  Precision precision = Precision::kFull;  // of the linear layers in training. The model predicts in full
 };
 
 // Keeps the best model so far in `path`, and returns true when training is complete, false if it was interrupted.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "heed/precision.hpp"
 #include "nn/multiply.hpp"
 
 namespace heed::detail {
@@ -13,8 +14,8 @@ class TrainableLinear {
   TrainableLinear(const Matrix& weight, const Matrix& bias) : weight_(weight), bias_(bias) {}
 
   // Takes these parameters, and keeps a packed copy of the weights for the many products until they next change.
-  // A row's bits then do not depend on the other rows.
-  void pack(const Matrix& weight, const Matrix& bias, bool for_backward);
+  // A row's bits then do not depend on the other rows. A layer keeps to one precision.
+  void pack(const Matrix& weight, const Matrix& bias, bool for_backward, Precision precision = Precision::kFull);
 
   void forward(const Matrix& y, const Matrix& x, const Executor& executor = {}) const;
   // Sets d_x, or adds to it.
@@ -28,6 +29,6 @@ class TrainableLinear {
 // d_weight = d_yᵀ·x and, if it is given, d_bias = 1ᵀ·d_y. A token with no gradient (padding, a hidden key) adds
 // nothing, though it may hold NaN.
 void linear_parameter_gradients(const Matrix& d_weight, const Matrix& d_bias, const Matrix& d_y, const Matrix& x,
-                                const Executor& executor);
+                                const Executor& executor, Precision precision = Precision::kFull);
 
 }  // namespace heed::detail

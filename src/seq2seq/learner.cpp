@@ -11,6 +11,7 @@ Learner::Learner(const Corpus& corpus, Index member, const TrainingOptions& opti
       network_(make_network<float>(corpus.model->architecture, corpus.model->token_counts())),
       loss_(network_->loss(options.label_smoothing, executor)) {
   network_->initialise(seed_);
+  network_->parameters.precision = options.precision;
   published_.parameters.values = network_->parameters.values;
   for (auto* zeros : {&network_->parameters.gradients, &adam_.mean, &adam_.square}) {
     zeros->resize(network_->parameters.values.size());

@@ -40,6 +40,11 @@ const std::map<std::string, Normalisation>& normalisation_names() {
   return names;
 }
 
+const std::map<std::string, Precision>& precision_names() {
+  static const std::map<std::string, Precision> names = {{"full", Precision::kFull}, {"fast", Precision::kFast}};
+  return names;
+}
+
 namespace detail {
 namespace {
 
@@ -117,7 +122,7 @@ struct SettingWriter {
   template <class Choice>
   void operator()(const char* name, Choice choice, const std::map<std::string, Choice>& names) const {
     const auto found = std::ranges::find(names, choice, [](const auto& entry) { return entry.second; });
-    require(found != names.end(), "the architecture has an unknown ", name);
+    require(found != names.end(), "the settings have an unknown ", name);
     metadata[name] = found->first;
   }
 };
@@ -186,6 +191,7 @@ Metadata metadata_of(const Architecture& architecture, Index version) {
 Metadata metadata_of(const TrainingOptions& options) {
   Metadata metadata;
   visit_training(options, kLatestVersion, SettingWriter{metadata});
+  SettingWriter{metadata}("precision", options.precision, precision_names());
   return metadata;
 }
 
@@ -207,6 +213,7 @@ Architecture read_architecture(const SafetensorsReader& file) {
 TrainingOptions read_training_options(const SafetensorsReader& file) {
   TrainingOptions options;
   visit_training(options, version_of(file), SettingReader{file});
+  if (file.has("precision")) SettingReader{file}("precision", options.precision, precision_names());  // optional
   check(options);
   return options;
 }

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "heed/thread_pool.hpp"
+#include "kernels/table.hpp"
 #include "support.hpp"
 
 using namespace heed::seq2seq;
@@ -62,6 +63,36 @@ TEST_CASE("one seed gives one file, for any network and number of threads, inter
 
     options.seed = 2;
     CHECK((trained(architecture, options) != alone));
+  }
+}
+
+TEST_CASE("fast precision follows the losses of full, and gives one file too") {
+  heed::ThreadPool pool(3);
+  for (const auto& network : network_names()) {
+    INFO(network.first);
+    const Architecture wide{.source = Split::kChars,
+                            .encoder = 64,
+                            .decoder = 65,
+                            .network = network.second,
+                            .width = 64,
+                            .feed_forward = 70,
+                            .layers = 1};
+    TrainingOptions options{.epochs = 1, .batch = 25, .rate = 1e-3, .dropout = 0.1};
+    std::vector<double> losses;
+    options.on_progress = [&](const Progress& progress) { return losses.emplace_back(progress.loss) > 0; };
+    const std::string full = trained(wide, options);
+    options.precision = heed::Precision::kFast;
+    const std::string fast = trained(wide, options);
+    CHECK((fast != full) == heed::detail::kIntegersAreFaster);
+    REQUIRE(losses.size() == 8);
+    for (std::size_t i = 0; i < 4; ++i) CHECK(std::abs(losses[i + 4] - losses[i]) < 2e-4);
+
+    const test::Folder folder;
+    options.executor = &pool;
+    options.on_progress = [](const Progress& progress) { return progress.step != 2; };
+    CHECK(!train(test::reversals(100, 1), wide, options, folder / "model"));
+    CHECK(train(test::reversals(100, 1), wide, unfinished_recipe(folder / "model").value().training, folder / "model"));
+    CHECK((test::bytes_of(folder / "model") == fast));
   }
 }
 

@@ -24,6 +24,7 @@ struct Parameters {
   std::vector<T> values;
   std::vector<T> gradients;  // in training only
   std::vector<Linear<T>*> linears;
+  Precision precision = Precision::kFull;  // of their products. Set it before they are packed
 
   Index size() const { return tensors.empty() ? 0 : tensors.back().offset + tensors.back().size; }
 };
@@ -80,7 +81,7 @@ template <class T>
 class Linear : public TrainableLinear {
  public:
   Linear(Parameters<T>& all, const std::string& name, Index inputs, Index outputs, Bias bias = Bias::kWith)
-      : weight_(all, name + ".weight", {outputs, inputs}) {
+      : all_(all), weight_(all, name + ".weight", {outputs, inputs}) {
     if (bias == Bias::kWith) bias_.emplace(all, name + ".bias", std::vector{outputs});
     all.linears.push_back(this);
   }
@@ -92,11 +93,14 @@ class Linear : public TrainableLinear {
   const Parameter<T>& bias() const { return *bias_; }
 
   // Call it whenever the parameters have changed.
-  void repack(bool for_backward) { pack(weight_.value(), bias_ ? Matrix(bias_->value()) : Matrix{}, for_backward); }
+  void repack(bool for_backward) {
+    pack(weight_.value(), bias_ ? Matrix(bias_->value()) : Matrix{}, for_backward, all_.precision);
+  }
 
   // From the rows of all time steps at once.
   void set_gradients(const Matrix& d_y, const Matrix& x, const Executor& executor) const {
-    linear_parameter_gradients(weight_.gradient(), bias_ ? Matrix(bias_->gradient()) : Matrix{}, d_y, x, executor);
+    linear_parameter_gradients(weight_.gradient(), bias_ ? Matrix(bias_->gradient()) : Matrix{}, d_y, x, executor,
+                               all_.precision);
   }
 
   // Adds the gradients of further rows. The layer has a bias.
@@ -106,6 +110,7 @@ class Linear : public TrainableLinear {
   }
 
  private:
+  const Parameters<T>& all_;
   Parameter<T> weight_;
   std::optional<Parameter<T>> bias_;
 };
