@@ -1,11 +1,19 @@
-"""Usage: faults.py DIRECTORY. Plants one fault at a time in a copy of the library, and fails if the tests miss one."""
+"""Usage: faults.py [DIRECTORY]
+
+Checks that each fault still has its place in the source. With a directory, it then copies the library there, plants one
+fault at a time, and fails if the tests miss one.
+"""
 
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-TESTS = ["test_vectors", "test_api", "test_memory", "test_threads", "test_sparse", "test_attention", "test_cache"]
+ROOT = Path(__file__).resolve().parent.parent
+
+# The programs that must catch a fault, by its folder of src/.
+CORE_TESTS = ["test_vectors", "test_api", "test_memory", "test_threads", "test_sparse", "test_attention", "test_cache"]
+TESTS = {"nn": ["test_parts", "test_nn"], "transformer": ["test_transformer"], "seq2seq": ["test_seq2seq"]}
 
 # What goes wrong, the file in src/, the right text, the wrong text.
 FAULTS = [
@@ -34,7 +42,7 @@ FAULTS = [
     ("the exact fallback drops ALiBi", "attention/score_terms.hpp", "bias - head.slope *", "bias - 0 *"),
     ("a dropped rescale", "kernels/attention/tiles.cpp", "block.tiles > 0, keep", "block.tiles > 0"),
     ("overflowed scores go unnoticed", "kernels/attention/tiles.cpp", "squares += raw.squares;", ""),
-    ("a cleared value hides its NaN", "kernels/attention/score_tile.cpp", "score : splat(kNaN<T>)", "score : score"),
+    ("a cleared value hides its NaN", "kernels/attention/score_tile.cpp", "score, splat(kNaN<T>)", "score, score"),
     ("settled sums are lost", "kernels/attention/decode.cpp", "has_settled = true;", ""),
     ("stacked heads share a mask", "kernels/attention/visibility.cpp", "(head.mask.block", "(block.head().mask.block"),
     (
@@ -52,6 +60,21 @@ FAULTS = [
     ("the stencil lets a hidden NaN in", "kernels/attention/stencil.cpp", "attempt < 2", "attempt < 1"),
     ("a hub is left out", "attention/edge_plan.cpp", "Range{hub, rows.end}", "Range{hub, hub}"),
     ("a copy writes into a shared page", "cache/page_list.cpp", "(owns_tail_ || PagePool::is_sole(page))", "true"),
+    ("a gate changes places", "nn/packed_linear.cpp", "* 2 + row / outputs_", "* 2 + 1 - row / outputs_"),
+    ("a worker keeps other rows", "nn/multiply.cpp", "held_by(worker) == rows.begin", "held_by(worker) >= 0"),
+    ("a norm's gradient drops rows", "nn/norm.cpp", "i < shares.rows", "i < smaller(shares.rows, 1)"),
+    ("a rotation is not undone", "nn/rotate.cpp", "inverse ? -1 : 1", "1"),
+    ("Adam does not clip", "nn/adam.cpp", "clip * gradients[i]", "gradients[i]"),
+    ("a layer forgets cached positions", "nn/staged_tokens.cpp", "caches_[i]->size()", "0"),
+    ("a sequence forgets its positions", "transformer/passes.cpp", "held[i] + j", "j"),
+    ("token types are ignored", "transformer/passes.cpp", "types.empty() ? 0 : types[i][j]", "0"),
+    ("later keys share buckets", "transformer/relative_positions.cpp", "causal ? 0 : buckets", "0"),
+    ("a gate is loaded last", "transformer/loading.cpp", "insert(expansion.begin()", "insert(expansion.end()"),
+    ("logits stay in the wrong row", "transformer/generation.cpp", "i >= 0 && places[i] != i", "false"),
+    ("all members share a seed", "seq2seq/learner.cpp", " + static_cast<std::uint64_t>(member)", ""),
+    ("a resumed training starts again", "seq2seq/checkpoint.cpp", 'file.integer("step")', "0"),
+    ("a substitution is free", "seq2seq/evaluation.cpp", "token == b[j] ? 0 : 1", "0"),
+    ("directions are not averaged", "seq2seq/ensemble.cpp", "+ scores[s][i]) / 2", "+ scores[s][i])"),
 ]
 
 
@@ -60,28 +83,28 @@ def passes(build: Path, test: str) -> bool:
     return subprocess.run([build / "tests" / test, "--abort-after=1"], capture_output=True).returncode == 0
 
 
-def main() -> None:
-    copy, root = Path(sys.argv[1]), Path(__file__).resolve().parent.parent
+def check_places() -> None:
+    lost = [(name, right) for _, name, right, _ in FAULTS if (ROOT / "src" / name).read_text().count(right) != 1]
+    if lost:
+        sys.exit("\n".join(f"src/{name} does not hold `{right}` exactly once." for name, right in lost))
+
+
+def plant_all(copy: Path) -> None:
     for folder in ("cmake", "include", "src", "tests"):
-        shutil.copytree(root / folder, copy / folder, dirs_exist_ok=True, copy_function=shutil.copy)
-    shutil.copy(root / "CMakeLists.txt", copy)
+        shutil.copytree(ROOT / folder, copy / folder, dirs_exist_ok=True, copy_function=shutil.copy)
+    shutil.copy(ROOT / "CMakeLists.txt", copy)
     build = copy / "build"
-    off = [
-        f"-DHEED_{name}=OFF"
-        for name in ("TARGET_IS_X86_64", "BUILD_EXAMPLES", "BUILD_SEQ2SEQ", "BUILD_TRANSFORMER", "INSTALL")
-    ]
+    off = [f"-DHEED_{name}=OFF" for name in ("TARGET_IS_X86_64", "BUILD_EXAMPLES", "INSTALL")]
     subprocess.run(["cmake", "-S", copy, "-B", build, *off], check=True, stdout=subprocess.DEVNULL)
-    if not all(passes(build, test) for test in TESTS):
+    if not all(passes(build, test) for tests in (CORE_TESTS, *TESTS.values()) for test in tests):
         sys.exit("The tests fail with no fault planted.")
 
     missed = 0
     for fault, name, right, wrong in FAULTS:
         file = copy / "src" / name
         text = file.read_text()
-        if text.count(right) != 1:
-            sys.exit(f"src/{name} no longer holds `{right}` exactly once.")
         file.write_text(text.replace(right, wrong))
-        catcher = next((test for test in TESTS if not passes(build, test)), None)
+        catcher = next((test for test in TESTS.get(Path(name).parts[0], CORE_TESTS) if not passes(build, test)), None)
         file.write_text(text)
         print(f"{fault}: {f'caught by {catcher}' if catcher else 'MISSED'}", flush=True)
         missed += catcher is None
@@ -89,4 +112,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    check_places()
+    if len(sys.argv) > 1:
+        plant_all(Path(sys.argv[1]))

@@ -8,8 +8,10 @@ endif()
 
 add_library(heed_test_main STATIC support/main.cpp)
 target_compile_options(heed_test_main PRIVATE ${heed_unoptimised_flags})
-target_link_libraries(heed_test_main PUBLIC doctest::doctest)
-target_compile_definitions(heed_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+target_include_directories(heed_test_main PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(heed_test_main PUBLIC doctest::doctest heed::heed)
+set(heed_skipped 77)  # a test program's exit status
+target_compile_definitions(heed_test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS PRIVATE HEED_SKIPPED=${heed_skipped})
 
 # Cases, buffers and the reference loop. Tests may use the library's internal headers.
 add_library(heed_test_support STATIC support/case.cpp support/random_case.cpp support/reference.cpp)
@@ -23,7 +25,21 @@ if(NOT MSVC)
 endif()
 heed_warnings(heed_test_support)
 
-# A doctest program that runs once for each instruction set. One that the processor lacks falls back to the next.
+function(heed_run_test_on name isa)
+  add_test(NAME ${name}.${isa} COMMAND ${name} ${ARGN})
+  set_tests_properties(${name}.${isa} PROPERTIES ENVIRONMENT HEED_ISA=${isa} SKIP_RETURN_CODE ${heed_skipped})
+endfunction()
+
+# Runs some of a program's cases again on the other forms of the integer products.
+function(heed_run_test_on_integer_variants name cases)
+  if(HEED_TARGET_IS_X86_64)
+    foreach(isa avx2_vnni avx512_no_vnni avx512_vnni)
+      heed_run_test_on(${name} ${isa} --test-case=${cases})
+    endforeach()
+  endif()
+endfunction()
+
+# A doctest program that runs once for each instruction set.
 function(heed_add_test name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE heed_test_main heed_test_support)
@@ -31,8 +47,7 @@ function(heed_add_test name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${heed_test_folder}" HEED_USES_INTERNALS ON)
   heed_warnings(${name})
   foreach(isa IN LISTS HEED_INSTRUCTION_SETS)
-    add_test(NAME ${name}.${isa} COMMAND ${name})
-    set_tests_properties(${name}.${isa} PROPERTIES ENVIRONMENT HEED_ISA=${isa})
+    heed_run_test_on(${name} ${isa})
   endforeach()
 endfunction()
 

@@ -16,23 +16,24 @@ constexpr Features kAvx512Set = kAvx2Set | kAvx512;
 
 struct Cap {
   std::string_view name;
-  Features allowed;
+  Features named, allowed = named;
 };
 
-// The first three are in the order of Target. A processor with AVX-512 is not held back by "avx512".
+// The first three are in the order of Target.
 constexpr Cap kCaps[] = {{"baseline", 0},
                          {"avx2", kAvx2Set},
-                         {"avx512", ~Features{0}},
+                         {"avx512", kAvx512Set, ~Features{0}},
                          {"avx2_vnni", kAvx2Set | kAvxVnni},
-                         {"avx512_no_vnni", kAvx512Set}};
+                         {"avx512_no_vnni", kAvx512Set},
+                         {"avx512_vnni", kAvx512Set | kAvx512Vnni}};
 
-Features allowed_features() {
+Cap cap_in_use() {
   const char* name = std::getenv("HEED_ISA");
-  if (name == nullptr || *name == '\0') return ~Features{0};
+  if (name == nullptr || *name == '\0') return {"", 0, ~Features{0}};
   for (const Cap& cap : kCaps) {
-    if (cap.name == name) return cap.allowed;
+    if (cap.name == name) return cap;
   }
-  refuse("HEED_ISA is \"", name, "\", but must be baseline, avx2, avx2_vnni, avx512_no_vnni or avx512");
+  refuse("HEED_ISA is \"", name, "\", but must be baseline, avx2, avx2_vnni, avx512_no_vnni, avx512_vnni or avx512");
 }
 
 #ifdef HEED_HAS_X86_KERNELS
@@ -51,9 +52,11 @@ Targets targets_for(Features features) {
 }
 
 const Targets& targets_in_use() {
-  static const Targets targets = targets_for(processor_features() & kCompiled & allowed_features());
+  static const Targets targets = targets_for(processor_features() & kCompiled & cap_in_use().allowed);
   return targets;
 }
+
+bool processor_reaches_cap() { return (cap_in_use().named & ~(processor_features() & kCompiled)) == 0; }
 
 }  // namespace detail
 

@@ -19,6 +19,9 @@ Targets targets_for(Features features);
 // For this processor, capped by the environment variable HEED_ISA.
 const Targets& targets_in_use();
 
+// Whether the instructions that HEED_ISA names are really in use.
+bool processor_reaches_cap();
+
 }  // namespace heed::detail
 
 // Declares a function that each target defines for itself, as in HEED_DECLARE_FOR_TARGETS(const Table& table()).

@@ -7,8 +7,6 @@
 namespace heed::test {
 namespace {
 
-constexpr double kFastError = 4e-4;
-
 // NaN if either side holds one.
 double relative_rms(const Array& found, const Array& wanted) {
   long double error = 0, size = 0;

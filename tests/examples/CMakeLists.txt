@@ -3,6 +3,7 @@ target_link_libraries(test_examples PRIVATE heed_heat_map heed_test_main)
 target_compile_definitions(test_examples PRIVATE ATTEND_PROGRAM="$<TARGET_FILE:attend>")
 target_compile_options(test_examples PRIVATE ${heed_unoptimised_flags})
 heed_warnings(test_examples)
+set_target_properties(test_examples PROPERTIES HEED_USES_INTERNALS ON)
 add_dependencies(test_examples attend)
 add_test(NAME test_examples COMMAND test_examples)
 

@@ -69,6 +69,8 @@ double largest_number(Type type);
 
 // Promise 5's share of the largest |V|, plus the rounding of a 16-bit output.
 double tolerance(Type output_type);
+// Promise 5's bound on the relative RMS error under Precision::kFast.
+inline constexpr double kFastError = 4e-4;
 
 std::string describe(Type type, Path path);
 

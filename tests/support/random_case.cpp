@@ -223,6 +223,15 @@ std::string forward_disagreement(const Case& c) {
   // A score's rounding grows with its size, and enters the maximum and the sum undamped.
   const double score_error = tolerance(c.score_type()) * (1 + wanted.forward.maximum.largest());
   std::ostringstream report;
+  if (!c.is_sparse()) {
+    const std::string where = describe(c.type, Path::fast_tiles) + ": ";
+    const Forward found = run_forward(c, Path::fast_tiles);
+    const double rounding = c.type == Type::float64 || c.options.dropout > 0 ? 0 : kFastError;
+    compare(report, where + "output", found.output, wanted.forward.output, (relative + rounding) * largest_value);
+    compare(report, where + "maximum", found.maximum, wanted.forward.maximum, score_error + 5 * rounding);
+    compare(report, where + "sum", found.sum, wanted.forward.sum,
+            (score_error + 5 * rounding) * wanted.forward.sum.largest());
+  }
   for (const Path path : kPaths) {
     if (c.is_sparse() && path != Path::tiles && path != Path::decode) continue;  // the stencil or not, and no others
     const std::string where = describe(c.type, path) + ": ";
