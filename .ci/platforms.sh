@@ -52,7 +52,7 @@ build_windows_libraries() (
   build utf8proc install -DBUILD_SHARED_LIBS=ON
   build pcre2 install -DBUILD_SHARED_LIBS=ON -DBUILD_STATIC_LIBS=OFF -DPCRE2_BUILD_{TESTS,PCRE2GREP}=OFF
 
-  cp /usr/include/stb/stb_image_write.h "$windows_prefix/include"
+  cp /usr/include/{nanoflann.hpp,stb/stb_image_write.h} "$windows_prefix/include"
   x86_64-w64-mingw32-gcc-posix -DSTB_IMAGE_WRITE_IMPLEMENTATION -xc -c "$windows_prefix/include/stb_image_write.h" -o stb.o
   x86_64-w64-mingw32-ar rcs "$windows_prefix/lib/libstb.a" stb.o
   sed "s|^prefix=.*|prefix=$windows_prefix|; s|/x86_64-linux-gnu||; s|/include/stb|/include|" \
@@ -73,7 +73,7 @@ build_windows_libraries() (
 )
 
 stage_windows() (
-  ./run setup g++-mingw-w64-x86-64-posix wine wine64 libz-mingw-w64-dev libstb-dev libutfcpp-dev
+  ./run setup g++-mingw-w64-x86-64-posix wine wine64 libz-mingw-w64-dev libnanoflann-dev libstb-dev libutfcpp-dev
   link_headers
   [[ -e $windows_prefix/lib/pkgconfig/sentencepiece.pc ]] || build_windows_libraries
   export PKG_CONFIG_LIBDIR=$windows_prefix/lib/pkgconfig WINEPREFIX=$work/wine WINEDEBUG=-all LC_ALL=C.UTF-8

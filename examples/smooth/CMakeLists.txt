@@ -1,14 +1,16 @@
-# Optional: it reads meshes with Assimp, and writes its picture with stb.
+# Optional: it reads meshes with Assimp, finds near points with nanoflann, and writes its picture with stb.
 find_package(PkgConfig QUIET)
 if(PkgConfig_FOUND)
   pkg_check_modules(heed_mesh_libraries QUIET IMPORTED_TARGET assimp stb)
 endif()
-if(NOT heed_mesh_libraries_FOUND)
-  message(STATUS "heed: the example `smooth` is left out; it needs Assimp and stb (libassimp-dev, libstb-dev)")
+find_path(HEED_NANOFLANN_HEADERS nanoflann.hpp)
+if(NOT heed_mesh_libraries_FOUND OR NOT HEED_NANOFLANN_HEADERS)
+  message(STATUS "heed: the example `smooth` is left out; it needs libassimp-dev, libnanoflann-dev and libstb-dev")
   return()
 endif()
 
-heed_example(smooth main.cpp picture.cpp smoothing.cpp surface.cpp)
+heed_example(smooth main.cpp neighbours.cpp picture.cpp smoothing.cpp surface.cpp)
+target_include_directories(smooth SYSTEM PRIVATE ${HEED_NANOFLANN_HEADERS})
 target_link_libraries(smooth PRIVATE CLI11::CLI11 PkgConfig::heed_mesh_libraries)
 set_target_properties(smooth PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${heed_example_folder}")
 # The library does the work, and optimising Eigen and the flag parser fully would double the compile time.

@@ -21,7 +21,7 @@ using heed::examples::path_of;
 struct Flags {
   std::string input;
   std::optional<std::string> clean, output, picture;
-  double noise = 0.3;
+  double noise = 0;
   int steps = 2;
   unsigned seed = 0;
 };
@@ -49,7 +49,7 @@ void run(const Flags& flags) {
   std::optional<Eigen::RowVector3d> origin;
   Surface surface = read_around(flags.input, origin);
   const Surface clean = flags.clean ? read_around(*flags.clean, origin) : surface;
-  const Graph clean_graph = neighbours_of(clean, &pool);
+  const Graph clean_graph = neighbours_of(clean);
   const Points clean_normals = normals_of(clean.points, clean_graph, &pool);
   const double spacing = spacing_of(clean.points, clean_graph);
   if (!(spacing > 0)) throw std::invalid_argument("no face joins two distinct points");
@@ -58,10 +58,10 @@ void run(const Flags& flags) {
   std::normal_distribution<double> normal;
   for (double& x : surface.points.reshaped()) x += flags.noise * spacing * normal(random);
   const Points noisy = surface.points;
-  const Graph graph = neighbours_of(surface, &pool);
+  const Graph graph = neighbours_of(surface);
   for (int step = 0; step < flags.steps; ++step) surface.points = smoothed(surface.points, graph, &pool);
 
-  const auto error_of = [&](const Points& points) { return distance_from(clean.points, clean_normals, points, &pool); };
+  const auto error_of = [&](const Points& points) { return distance_from(clean.points, clean_normals, points); };
   const double before = error_of(noisy), after = error_of(surface.points);
   if (flags.picture) {
     const auto panel = [&](const Points& points) { return Panel{points, normals_of(points, graph, &pool)}; };
@@ -80,16 +80,15 @@ void run(const Flags& flags) {
 
 int main(int argc, char** argv) {
   smooth::Flags flags;
-  CLI::App app("Adds noise to a mesh or point cloud, smooths it by attention, and prints the error before and after.");
+  CLI::App app("Smooths a mesh or point cloud by attention, and prints the error before and after.");
   app.add_option("file", flags.input, "OBJ, PLY, OFF, STL or XYZ")->required();
-  auto* noise = app.add_option("--noise", flags.noise, "The deviation of each coordinate, in spacings (default 0.3)");
+  app.add_option("--noise", flags.noise, "First add noise of this deviation to each coordinate, in spacings");
   app.add_option("--seed", flags.seed, "Of the noise");
-  app.add_option("--clean", flags.clean, "The file is noisy already: add none, and measure against this one");
+  app.add_option("--clean", flags.clean, "Measure the error against this file, and not against the input");
   app.add_option("--steps", flags.steps, "Of smoothing (default 2)")->check(CLI::Range(0, 1000));
   app.add_option("--output", flags.output, "Write the result as OBJ");
   app.add_option("--picture", flags.picture, "Draw it before and after, as PNG");
   CLI11_PARSE(app, argc, argv);
-  if (flags.clean && noise->count() == 0) flags.noise = 0;
   try {
     smooth::run(flags);
     return 0;

@@ -1,10 +1,8 @@
 #include "smoothing.hpp"
 
 #include <Eigen/Eigenvalues>
-#include <algorithm>
 #include <cmath>
-#include <heed/sparse.hpp>
-#include <limits>
+#include <heed/attention.hpp>
 
 namespace smooth {
 namespace {
@@ -12,19 +10,13 @@ namespace {
 using Eigen::Index;
 using Features = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
-constexpr Index kCloudNeighbours = 18;  // about as many as two rings of a mesh
-constexpr double kSharpness = 6;        // a neighbour at a right angle weighs e^-6 as much as one that is level
+constexpr double kSharpness = 6;  // a neighbour at a right angle weighs e^-6 as much as one that is level
 
 // Each row x becomes the nine numbers of x·xᵀ.
 Features outer_products(const Points& x) {
   Features products(x.rows(), 9);
   for (Index c = 0; c < 3; ++c) products.middleCols(3 * c, 3) = x.array().colwise() * x.col(c).array();
   return products;
-}
-
-// Ranks keys by distance: -|q - k|²/2 is q·k - |k|²/2, but for a term that all keys share.
-heed::Options nearest(const Features& keys, Index count, const heed::Executor& executor) {
-  return {.scale = 1, .executor = executor, .bias = -keys.rowwise().squaredNorm().transpose() / 2, .top_keys = count};
 }
 
 // The edge bias makes a Gaussian of the distance, as wide as the neighbourhood.
@@ -40,35 +32,6 @@ heed::Options over(const Graph& graph, const Points& points, double scale, const
 }
 
 }  // namespace
-
-Graph neighbours_of(const Surface& surface, const heed::Executor& executor) {
-  const Features points = surface.points;
-  if (surface.triangles.empty())
-    return heed::sparse_weights(points, points, nearest(points, kCloudNeighbours, executor))[0];
-  std::vector<Eigen::Triplet<double>> edges;
-  for (int i = 0; i < points.rows(); ++i) edges.emplace_back(i, i, 1);
-  for (const auto& triangle : surface.triangles) {
-    for (const int from : triangle) {
-      for (const int to : triangle) edges.emplace_back(from, to, 1);
-    }
-  }
-  Graph ring(points.rows(), points.rows());
-  ring.setFromTriplets(edges.begin(), edges.end());
-  return ring * ring;
-}
-
-double spacing_of(const Points& points, const Graph& graph) {
-  double sum = 0, count = 0;
-  for (Index i = 0; i < graph.rows(); ++i) {
-    double least = std::numeric_limits<double>::infinity();
-    for (Graph::InnerIterator j(graph, i); j; ++j) {
-      if (j.col() != i) least = std::min(least, (points.row(i) - points.row(j.col())).norm());
-    }
-    sum += std::isfinite(least) ? least : 0;
-    count += std::isfinite(least) ? 1 : 0;
-  }
-  return sum / count;
-}
 
 // Attention with a scale of 0 gives each neighbourhood's moments. Its normal is the direction of least variance.
 Points normals_of(const Points& points, const Graph& graph, const heed::Executor& executor) {
@@ -105,11 +68,10 @@ Points smoothed(const Points& points, const Graph& graph, const heed::Executor& 
   return moved;
 }
 
-double distance_from(const Points& clean, const Points& clean_normals, const Points& points,
-                     const heed::Executor& executor) {
+double distance_from(const Points& clean, const Points& clean_normals, const Points& points) {
   Features planes(clean.rows(), 4);
   planes << clean_normals, clean_normals.cwiseProduct(clean).rowwise().sum();
-  const Features own = heed::attention(points, clean, planes, nearest(clean, 1, executor));
+  const Features own = nearest(points, clean, 1) * planes;
   const Eigen::VectorXd distances = own.leftCols(3).cwiseProduct(points).rowwise().sum() - own.col(3);
   return distances.norm() / std::sqrt(static_cast<double>(points.rows()));
 }

@@ -48,8 +48,9 @@ struct Smooth {
 };
 
 TEST_CASE_FIXTURE(Smooth, "smooth: takes most of the noise out of a mesh and of a point cloud") {
-  const std::string mesh = run("roof.obj", roof_points("v ", "\n") + roof_faces("f", 1, "\n"), "--output out.obj");
-  const std::string cloud = run("roof.xyz", roof_points("", "\n"), "--picture roof.png");
+  const std::string mesh =
+      run("roof.obj", roof_points("v ", "\n") + roof_faces("f", 1, "\n"), "--noise 0.3 --output out.obj");
+  const std::string cloud = run("roof.xyz", roof_points("", "\n"), "--noise 0.3 --picture roof.png");
   CHECK(contains(mesh, "576 points, 1058 triangles"));
   CHECK(contains(cloud, "576 points, 0 triangles"));
   for (const std::string& report : {mesh, cloud}) {
@@ -59,6 +60,24 @@ TEST_CASE_FIXTURE(Smooth, "smooth: takes most of the noise out of a mesh and of 
   CHECK(scratch.read("roof.png").substr(1, 3) == "PNG");
   const std::string again = run("again.obj", scratch.read("out.obj"), "--clean roof.obj");
   CHECK(std::abs(error(again, "before:") - error(mesh, "after:")) < 0.002);
+}
+
+TEST_CASE_FIXTURE(Smooth, "smooth: adds no noise unless it is asked to") {
+  run("roof.xyz", roof_points("", "\n"), "--steps 0 --output out.obj");
+  CHECK(error(run("again.obj", scratch.read("out.obj"), "--clean roof.xyz"), "before:") < 1e-9);
+}
+
+TEST_CASE_FIXTURE(Smooth, "smooth: the centre of a fan does not make all of its rim neighbours") {
+  constexpr int kRim = 5000;
+  std::string fan = "v 0 0 0\n";
+  for (int i = 0; i < kRim; ++i) {
+    const double angle = 6.283185307 * i / kRim;
+    fan += "v " + std::to_string(std::cos(angle)) + " " + std::to_string(std::sin(angle)) + " 0\n";
+  }
+  for (int i = 0; i < kRim; ++i)
+    fan += "f 1 " + std::to_string(2 + i) + " " + std::to_string(2 + (i + 1) % kRim) + "\n";
+  // The centre has all points, and each other one has the centre and five of the rim.
+  CHECK(contains(run("fan.obj", fan), std::to_string(kRim + 1 + 6 * kRim) + " pairs of neighbours"));
 }
 
 TEST_CASE_FIXTURE(Smooth, "smooth: files as people save them give the same result") {
