@@ -24,7 +24,8 @@ heed_example(with_vectors with_vectors.cpp)
 heed_example(with_eigen with_eigen.cpp)
 heed_example(serving serving.cpp)
 
-heed_example(attend attend/main.cpp attend/flags.cpp attend/in_float.cpp attend/json.cpp)
+heed_example(attend attend/main.cpp attend/flags.cpp attend/in_float.cpp attend/json.cpp
+             attend/visible_scores.cpp)
 target_link_libraries(attend PRIVATE heed_heat_map CLI11::CLI11 nlohmann_json::nlohmann_json)
 # Optimising the flag parser doubles its compile time and gains nothing.
 set_source_files_properties(attend/flags.cpp PROPERTIES COMPILE_OPTIONS ${heed_unoptimised_flags})

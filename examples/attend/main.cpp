@@ -17,6 +17,7 @@
 #include "in_float.hpp"
 #include "json.hpp"
 #include "paths.hpp"
+#include "visible_scores.hpp"
 
 namespace attend {
 namespace {
@@ -74,15 +75,6 @@ void check_shapes(const Input& input, Index heads) {
     check("edge_bias", input.edge_bias->rows(), "rows", edges, "edge", false);
 }
 
-// The most keys that one query scores.
-Index keys_each(const Input& input, const heed::Grid& grid) {
-  if (input.neighbours) return input.neighbours->columns();
-  const Index m = length(input.keys);
-  Index cells = grid.window.empty() ? m : 1;
-  for (const Index side : grid.window) cells = std::min(m, cells * std::clamp<Index>(side, 1, m));
-  return cells;
-}
-
 // A small file can ask for hours of work or gigabytes of output. No factor exceeds kLongestList, so nothing overflows.
 void check_limits(const Input& input, const Flags& flags) {
   const Index heads = flags.options.heads;
@@ -96,7 +88,6 @@ void check_limits(const Input& input, const Flags& flags) {
   const Index n = length(input.queries);
   const Index m = length(input.keys);
   const Index kv_heads = std::max<Index>(flags.options.kv_heads.value_or(heads), 1);
-  check_limit("scores (heads x queries x keys)", heads * n * keys_each(input, flags.options.grid), kMostScores);
   check_limit("numbers in the output", n * heads * (length(input.values[0]) / kv_heads), kMostResults);
   if (flags.print_weights || flags.svg) check_limit("weights", heads * n * m, kMostResults);
   if (flags.svg) check_limit("cells in the picture", (flags.drawn_head ? 1 : heads) * n * m, kMostCells);
@@ -119,6 +110,7 @@ void run(const Flags& flags) {
   const Input input = load(flags.input);
   check_limits(input, flags);
   check_shapes(input, flags.options.heads);
+  check_limit("scores (the visible keys of each query and head)", visible_scores(input, flags.options), kMostScores);
   if (!is_utf8(flags.title)) throw std::invalid_argument("--title is not UTF-8");
   std::error_code not_there;
   if (flags.svg && std::filesystem::equivalent(path_of(flags.input), path_of(*flags.svg), not_there)) {

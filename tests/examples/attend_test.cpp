@@ -228,6 +228,21 @@ TEST_CASE_FIXTURE(Attend, "attend: input past a limit is refused") {
   refuses(square(1025), "--svg big.svg", "too many cells");
 }
 
+TEST_CASE_FIXTURE(Attend, "attend: the limit counts visible scores") {
+  const std::string input = square(40000);
+  for (const char* flags :
+       {"--causal --window-left 8", "--window-left 2 --window-right 2 --global-keys 3", "--key-lengths 5",
+        "--query-lengths 5", "--causal --query-offset -39990", "--query-starts 0,39999,40000 --key-starts 0,1,40000"}) {
+    CHECK_MESSAGE(numbers(input, flags).size() == 40000, flags);
+  }
+  std::string mask = R"({"mask": [1)";
+  for (int j = 1; j < 40000; ++j) mask += ",0";
+  CHECK(numbers(mask + "]," + input.substr(1)).size() == 40000);
+  refuses(square(46341), "--causal", "1073767311, and the limit is 1073741824");
+  refuses(input, "--window-left 0 --window-right 0 --global-keys 30000", "too many scores");
+  refuses(input, "--window-left 9223372036854775807 --window-right 9223372036854775807", "too many scores");
+}
+
 TEST_CASE_FIXTURE(Attend, "attend: a bad flag or path is named, and nothing is lost") {
   scratch.write("old.svg", "old");
   refuses(level(), "--svg old.svg --scale inf", "scale");
