@@ -16,4 +16,5 @@ target_sources(heed PRIVATE
   trainable_linear.cpp
   weight_memory.cpp
 )
-target_sources(heed PRIVATE block.cpp)
+target_sources(heed PRIVATE balance.cpp
+  block.cpp)

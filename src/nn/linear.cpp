@@ -14,6 +14,11 @@ std::shared_ptr<const PackedLinear> Linear::pack(const Tensor& weight, const Ten
   const Matrix rows = matrix_of(weight);
   const Matrix bias_row = feature_row("bias", bias, rows.rows);
   auto packed = std::make_shared<PackedLinear>(rows.rows, rows.cols, rows.type, options);
+  if (packed->needs_balance()) {
+    Balance balance(rows.cols);
+    balance.add(rows);
+    packed->set_balance(balance);
+  }
   packed->set_weights(0, rows);
   if (bias_row.given()) packed->set_bias(0, bias_row);
   return packed;

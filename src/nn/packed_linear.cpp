@@ -35,6 +35,7 @@ PackedLinear::PackedLinear(Index rows, Index inputs, Type stored, const LinearOp
   require(!gated_ || rows % 2 == 0, "a gated layer needs as many rows for the gate as for up, but has ", rows,
           " in all");
   const Packing packing = packing_for(stored, options);
+  needs_balance_ = packing >= Packing::kInt8;
   const Index panel = packed_kernel(packing).lay_out(inputs, rows).panel_cols;
   weights_ = {packing, inputs, gated_ ? 2 * round_up(outputs_, panel) : rows, memory};
 }

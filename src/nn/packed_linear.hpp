@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "heed/linear_options.hpp"
+#include "nn/balance.hpp"
 #include "nn/multiply.hpp"
 
 namespace heed::detail {
@@ -15,6 +16,9 @@ class PackedLinear {
   // If gated, W's first half is the gate and its second half is "up": y = activation(gate) · up has rows / 2 columns.
   PackedLinear(Index rows, Index inputs, Type stored, const LinearOptions& options, WeightMemory* memory = nullptr);
 
+  // Weights in integers need the balance of all of W before any of them is set.
+  bool needs_balance() const { return needs_balance_; }
+  void set_balance(const Balance& balance) { weights_.set_balance(balance.factors()); }
   // Any run of W's rows, from float, half or bfloat16 with any steps. Refuses numbers that the format cannot hold.
   void set_weights(Index first_row, const Matrix& rows);
   void set_bias(Index first_row, const Matrix& row);  // 1 × count
@@ -35,7 +39,7 @@ class PackedLinear {
 
   Index outputs_ = 0;
   Activation activation_ = Activation::kNone;
-  bool gated_ = false;
+  bool gated_ = false, needs_balance_ = false;
   PackedMatrix weights_;     // Wᵀ. If gated, panels of the gate and of "up" take turns
   std::vector<float> bias_;  // in the same order
 };

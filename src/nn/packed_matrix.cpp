@@ -8,7 +8,7 @@ namespace heed::detail {
 PackedMatrix::PackedMatrix(Packing packing, Index depth, Index cols, WeightMemory* memory)
     : kernel_(&packed_kernel(packing)),
       panels_(kernel_->lay_out(depth, cols)),
-      memory_(memory != nullptr ? memory->take(bytes()) : WeightMemory::take_alone(bytes())) {
+      memory_(memory != nullptr ? memory->take(panel_bytes()) : WeightMemory::take_alone(panel_bytes())) {
   panels_.data = memory_.get();
 }
 
@@ -17,6 +17,11 @@ PackedMatrix PackedMatrix::in_one_block(const Matrix& b) {
   packed.panels_.block_depth = b.rows;
   packed.panels_.block_bytes = packed.panels_.panel_bytes;
   return packed;
+}
+
+void PackedMatrix::set_balance(std::vector<float> factors) {
+  balance_ = std::move(factors);
+  panels_.balance = balance_.empty() ? nullptr : balance_.data();
 }
 
 bool PackedMatrix::set_columns(Index first, const Matrix& columns) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "kernels/product/products.hpp"
 #include "nn/weight_memory.hpp"
 
@@ -17,18 +19,23 @@ class PackedMatrix {
   // is the order that gives saved seq2seq models their scores.
   static PackedMatrix in_one_block(const Matrix& b);
 
+  // See Panels::balance. It comes before any column is set.
+  void set_balance(std::vector<float> factors);
   // Sets the columns from `first` on. False if a finite number is too large for the format.
   bool set_columns(Index first, const Matrix& columns);
 
   bool empty() const { return memory_ == nullptr; }
   const PackedKernel& kernel() const { return *kernel_; }
   const Panels& panels() const { return panels_; }
-  Index bytes() const { return divide_up(panels_.cols, panels_.panel_cols) * panels_.panel_bytes; }
+  Index bytes() const { return panel_bytes() + static_cast<Index>(balance_.size() * sizeof(float)); }
 
  private:
+  Index panel_bytes() const { return divide_up(panels_.cols, panels_.panel_cols) * panels_.panel_bytes; }
+
   const PackedKernel* kernel_ = nullptr;
   Panels panels_;
   std::shared_ptr<std::byte> memory_;
+  std::vector<float> balance_;
 };
 
 }  // namespace heed::detail

@@ -114,11 +114,58 @@ TEST_CASE("linear: bias, activation, gate and residual combine, in either storag
       layer.forward_into(y, x, y);
       CHECK(error_of(y, x, w, bias, residual, options) < 2 * kind.error);
       const Eigen::MatrixXf by_columns = x;
-      const Rows other =
-          variant % 2 == 0 ? Rows(layer.forward(by_columns, residual)) : layer.forward(x, Eigen::MatrixXf(residual));
-      CHECK((other - y).norm() < 1e-6 * y.norm());
+      CHECK(same(layer.forward(by_columns, residual), y));
+      CHECK(same(layer.forward(x, Eigen::MatrixXf(residual)), y));
     }
   });
+}
+
+TEST_CASE("linear: a column-major row has the same bits alone and among others") {
+  const Eigen::MatrixXf x = normal(2, 600, 1), row = x.row(0);
+  const Rows w = normal(150, 600, 2);
+  for_each_kind([&](const Kind&, LinearOptions options) {
+    for (int variant = 0; variant < 8; ++variant) {
+      CAPTURE(variant);
+      options.activation = variant % 2 == 0 ? Activation::kNone : Activation::kSilu;
+      options.gated = variant / 2 % 2 == 1;
+      const Linear layer(w, normal(1, variant < 4 ? 150 : 0, 3), options);
+      const Eigen::MatrixXf residual = normal(2, layer.outputs(), 4);
+      CHECK(same(layer.forward(row), layer.forward(x).row(0)));
+      CHECK(same(layer.forward(row, Eigen::MatrixXf(residual.row(0))), layer.forward(x, residual).row(0)));
+    }
+  });
+}
+
+TEST_CASE("linear: integers keep their bounds where inputs stand out, and their weights the other way") {
+  for (const float ratio : {1e3F, 1e-3F, 30.0F, 1e7F, INFINITY}) {
+    for (const Index every : {600, 50, 2}) {
+      INFO("one input in ", every, " is ", ratio, " times the rest");
+      Rows x = normal(9, 600, 1), w = normal(70, 600, 2);
+      w.row(3) *= 1000;
+      for (Index k = 1; k < 600; k += every) {
+        x.col(k) *= std::min(ratio, 1e9F);
+        w.col(k) /= ratio;
+      }
+      for_each_kind([&](const Kind& kind, const LinearOptions& options) {
+        if (kind.weights != WeightFormat::kInt8 && kind.precision == Precision::kFull) return;
+        const Linear layer(w, options);
+        const Rows y = layer.forward(x);
+        CHECK(error_of(y.rightCols(60), x, w.bottomRows(60), {}, {}, options) < 1.5 * kind.error);
+        CHECK(same(layer.forward(Eigen::MatrixXf(x)), y));
+        CHECK((layer.weight_row(5) - w.row(5)).norm() < kind.error * w.row(5).norm());
+      });
+    }
+  }
+}
+
+TEST_CASE("linear: a few large weights cost the other outputs nothing") {
+  const Rows x = normal(9, 128, 1);
+  Rows w = normal(200, 128, 2);
+  w(0, 5) = 300;
+  w.col(70).setZero();
+  w(1, 70) = 2;
+  const LinearOptions options{.weights = WeightFormat::kInt8, .precision = Precision::kFast};
+  CHECK(error_of(Linear(w, options).forward(x).rightCols(199), x, w.bottomRows(199), {}, {}, options) < 1.4e-2);
 }
 
 TEST_CASE("linear: weights are kept small, in any runs of rows, and can be read back") {

@@ -16,13 +16,16 @@ class PanelMultiplier {
 
   PanelMultiplier(const PackedProduct& product, Scratch& scratch)
       : p_(product), rows_(product.a.rows), blocks_(divide_up(product.b.depth, product.b.block_depth)) {
-    if (F::kInIntegers || p_.a.col_step != 1) {
+    if (F::kInIntegers || copies_a()) {
       a_step_ = line_step<Input>(p_.b.depth);
       prepared_ = scratch.take<Input>(rows_ * a_step_);
     }
     if (F::kInIntegers) scales_ = scratch.take<BlockScale>(rows_ * blocks_);
-    if (F::kInIntegers && p_.a.col_step != 1) float_rows_ = scratch.take<T>(kLanes<T> * line_step<T>(p_.b.depth));
-    if (!writes_directly() || p_.out.cols % F::kCols != 0) tile_ = scratch.take<T>(2 * rows_ * F::kCols);
+    if (F::kInIntegers && copies_a()) float_rows_ = scratch.take<T>(kLanes<T> * line_step<T>(p_.b.depth));
+    if (!sums_finish() || p_.out.col_step != 1 || p_.out.cols % F::kCols != 0) {
+      tile_ = scratch.take<T>(2 * rows_ * F::kCols);
+    }
+    if (copies_residual()) residual_ = scratch.take<T>(rows_ * F::kCols);
     if (widens()) widened_ = scratch.take<T>(kDeepestBlock * F::kCols);
   }
 
@@ -30,44 +33,65 @@ class PanelMultiplier {
   void prepare_a() const {
     if constexpr (F::kInIntegers) {
       for (Index first = 0; first < rows_; first += kLanes<T>) {
-        Matrix rows = p_.a.row_block(Range{first, rows_}.piece(0, kLanes<T>));
-        if (rows.col_step != 1) {
-          pack(rows, float_rows_, line_step<T>(rows.cols));
-          rows = row_major(float_rows_, rows.rows, rows.cols, line_step<T>(rows.cols));
-        }
-        quantise_rows(first, rows.as<const T>());
+        const Matrix rows = p_.a.row_block(Range{first, rows_}.piece(0, kLanes<T>));
+        quantise_rows(first, (copies_a() ? copy_rows(rows, float_rows_) : rows).template as<const T>());
       }
-    } else if (prepared_ != nullptr) {
-      pack(p_.a, prepared_, a_step_);
+    } else if (copies_a()) {
+      copy_rows(p_.a, prepared_);
     }
   }
 
-  // One panel's columns of the output, or one pair's.
+  // One panel's columns of the output, or one pair's. The layouts decide what is copied, but never the arithmetic.
   void multiply(Range columns) const {
     const Epilogue& epilogue = p_.epilogue;
     const Index panel = columns.begin / F::kCols * (epilogue.gated ? 2 : 1);
     const Matrix out = p_.out.col_block(columns);
     const Matrix bias = epilogue.bias.col_block(Range{0, p_.b.cols}.piece(panel, F::kCols));
-    const Matrix residual = epilogue.residual.given() ? epilogue.residual.col_block(columns) : Matrix{};
-    if (writes_directly() && columns.size() == F::kCols) {
-      const MatrixOf<T> start = (bias.given() ? bias : residual).as<T>();
-      return sum_panel(panel, out.as<T>(), start.data, bias.given() ? 0 : start.row_step);
+    Matrix residual = epilogue.residual.col_block(columns);
+    if (copies_residual()) {
+      pack(residual, residual_, F::kCols);
+      residual = row_major(residual_, rows_, columns.size(), F::kCols);
     }
-    T* const up = tile_ + rows_ * F::kCols;
-    sum_panel(panel, {tile_, rows_, columns.size(), F::kCols}, nullptr, 0);
-    if (epilogue.gated) sum_panel(panel + 1, {up, rows_, columns.size(), F::kCols}, nullptr, 0);
-    finish_tile(out, tile_, up, F::kCols, {bias, residual, epilogue.activation, epilogue.gated});
+    const MatrixOf<T> tile{tile_, rows_, columns.size(), F::kCols}, to = out.col_step == 1 ? out.as<T>() : tile;
+    if (sums_finish() && columns.size() == F::kCols) {
+      const MatrixOf<T> start = (bias.given() ? bias : residual).as<T>();
+      sum_panel(panel, to, start.data, bias.given() ? 0 : start.row_step);
+    } else {
+      T* const up = tile_ + rows_ * F::kCols;
+      sum_panel(panel, tile, nullptr, 0);
+      if (epilogue.gated) sum_panel(panel + 1, {up, rows_, columns.size(), F::kCols}, nullptr, 0);
+      finish_tile(to, tile_, up, F::kCols, {bias, residual, epilogue.activation, epilogue.gated});
+    }
+    if (out.col_step != 1) unpack(tile_, F::kCols, out);
   }
 
  private:
   static constexpr bool kIsPlain = std::is_same_v<typename F::Stored, T>;
   static constexpr Index kStreamingDistance = 8192;  // how far ahead a single strip fetches
 
-  // Whether the micro-kernel can do all of the epilogue.
-  bool writes_directly() const {
+  bool copies_a() const { return p_.a.col_step != 1 || p_.b.balance != nullptr; }
+  bool copies_residual() const { return p_.epilogue.residual.given() && p_.epilogue.residual.col_step != 1; }
+
+  // Whether the micro-kernel can do all of the epilogue, by starting its sums from the one addend.
+  bool sums_finish() const {
     const Epilogue& e = p_.epilogue;
-    return p_.out.col_step == 1 && e.activation == Activation::kNone && !e.gated &&
-           (!e.residual.given() || (!e.bias.given() && e.residual.col_step == 1));
+    return e.activation == Activation::kNone && !e.gated && !(e.residual.given() && e.bias.given());
+  }
+
+  // Contiguous rows of A, times the balance.
+  Matrix copy_rows(const Matrix& rows, T* room) const {
+    const MatrixOf<T> copy{room, rows.rows, rows.cols, line_step<T>(rows.cols)};
+    if (rows.col_step != 1) pack(rows, room, copy.row_step);
+    if constexpr (F::kScaled) {
+      const MatrixOf<T> from = rows.col_step != 1 ? copy : rows.as<T>();
+      const T* const balance = p_.b.balance;
+      for (Index r = 0; balance != nullptr && r < rows.rows; ++r) {
+        for_vectors<T>(rows.cols, [=, x = from.row(r), y = copy.row(r)](Index k, Index count) HEED_INLINE_LAMBDA {
+          store(y + k, load_first<T>(x + k, count) * load_first<T>(balance + k, count));
+        });
+      }
+    }
+    return copy;
   }
 
   // Narrow numbers are turned into floats once, if enough strips will read them.
@@ -144,6 +168,7 @@ class PanelMultiplier {
   BlockScale* scales_ = nullptr;
   T* float_rows_ = nullptr;
   T* tile_ = nullptr;
+  T* residual_ = nullptr;
   T* widened_ = nullptr;
 };
 

@@ -79,7 +79,11 @@ bool pack_columns(const Panels& b, Index first, const Matrix& columns, void* scr
       pack(columns.block(depth, lanes), static_cast<T*>(scratch), kLanes<T>);
       const BlockColumn<F> to(b, first + column, block);
       if constexpr (F::kScaled) {
-        store_integers(to, static_cast<const Vector<T>*>(scratch), depth.size(), lanes.size());
+        auto* const rows = static_cast<Vector<T>*>(scratch);
+        for (Index k = 0; b.balance != nullptr && k < depth.size(); ++k) {
+          if (const T factor = b.balance[depth.begin + k]; factor != 0) rows[k] = rows[k] * (1 / factor);
+        }
+        store_integers(to, rows, depth.size(), lanes.size());
       } else {
         fits = store_floats(to, static_cast<const Vector<T>*>(scratch), depth.size(), lanes.size()) && fits;
       }
@@ -94,7 +98,8 @@ void read_column(const Panels& b, Index column, float* to) {
     const BlockColumn<F> from(b, column, block);
     for (Index k = 0; k < Range{0, b.depth}.piece(block, b.block_depth).size(); ++k) {
       if constexpr (F::kScaled) {
-        *to++ = static_cast<float>(*from.at(k) - F::kOffset) * *from.scale;
+        const float factor = b.balance != nullptr ? b.balance[block * b.block_depth + k] : 1;
+        *to++ = static_cast<float>(*from.at(k) - F::kOffset) * *from.scale * factor;
       } else {
         *to++ = static_cast<float>(load_first<typename F::Real>(from.at(k), 1)[0]);
       }

@@ -29,6 +29,8 @@ struct Panels {
   Index panel_cols = 1, panel_bytes = 0;
   Index block_depth = 1, block_bytes = 0;  // the last block may be shorter
   std::byte* data = nullptr;
+  // If given, integers hold row k of b divided by balance[k], and column k of `a` is multiplied by it.
+  const float* balance = nullptr;
 };
 
 // out = activation(a·b + bias) + residual
