@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "attention/hidden_nan.hpp"
 #include "heed/attention.hpp"
 
 namespace heed::test {
@@ -51,6 +52,13 @@ TEST_CASE("Jets give the values of double, and the derivatives of finite differe
       CHECK((jacobian.col(p) - (evaluate(x + step, nullptr) - evaluate(x - step, nullptr)) / 2e-6).norm() < 1e-8);
     }
   }
+}
+
+TEST_CASE("Jets hide NaN and show it as other scalars do") {
+  using Jet = ceres::Jet<double, 2>;
+  check_hidden_nan(
+      [](double x) { return Jet(x, Eigen::Vector2d(1, x)); },
+      [](const Jet& s, double x) { return std::isnan(x) ? std::isnan(s.a) : s.a == x && s.v.allFinite(); });
 }
 
 }  // namespace heed::test

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <cstddef>
 #include <limits>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "heed/detail/eigen.hpp"
@@ -26,25 +28,28 @@ class AnyScalarAttention {
     terms_.resize(queries_.rows(), result_width({inputs.queries, inputs.keys}, options));
     score_terms(inputs, options, tensor_of(terms_));
     keys_ = with_sink_row(keys_);
-    if (values != nullptr) values_ = with_sink_row(*values);
+    if (values != nullptr) values_ = *values;
   }
 
   Matrix weights() const {
     Matrix result(queries_.rows(), terms_.cols());
-    for (Index h = 0; h < options_.heads; ++h) {
-      HeadOptions head{*this, h};
-      result.middleCols(h * m_, m_) = formula::weights(query_head(h), kv_head(keys_, h), head).weights.leftCols(m_);
-    }
+    for (Index h = 0; h < options_.heads; ++h) result.middleCols(h * m_, m_) = weigh(h).weights;
     return result;
   }
 
+  // weights * V, but a hidden value is read as zero, since a weight of 0 would not cancel its NaN.
   Matrix output() const {
     const Index width = kv_head(values_, 0).cols();
-    Matrix result(queries_.rows(), options_.heads * width);
+    const Matrix zeros = values_.unaryExpr(&zero_like);
+    Matrix result = Matrix::Zero(queries_.rows(), options_.heads * width);
     for (Index h = 0; h < options_.heads; ++h) {
-      HeadOptions head{*this, h};
-      formula::attention(result.middleCols(h * width, width), query_head(h), kv_head(keys_, h), kv_head(values_, h),
-                         head);
+      const Head head = weigh(h);
+      for (Index i = 0; i < result.rows(); ++i) {
+        for (Index j = 0; j < m_; ++j) {
+          const auto value = kv_head(head.visible(i, j) ? values_ : zeros, h);
+          for (Index c = 0; c < width; ++c) result(i, h * width + c) += head.weights(i, j) * value(j, c);
+        }
+      }
     }
     return result;
   }
@@ -52,9 +57,17 @@ class AnyScalarAttention {
  private:
   using Real = typename formula::RealOf<Scalar>::Type;
 
+  using Visible = Eigen::Array<bool, Eigen::Dynamic, Eigen::Dynamic>;
+
+  struct Head {
+    Matrix weights;  // n × m
+    Visible visible;
+  };
+
   struct HeadOptions {
     const AnyScalarAttention& call;
     Index head;
+    Visible& visible;
     bool has_scale = call.options_.scale.has_value();
     double scale = call.options_.scale.value_or(0);
 
@@ -72,7 +85,8 @@ class AnyScalarAttention {
         for (Index j = 0; j < call.m_; ++j) {
           const auto term = static_cast<Real>(call.terms_(i, head * call.m_ + j));
           if (cap > 0) scores(i, j) = Scalar(tanh(Scalar(scores(i, j) / cap))) * cap;
-          scores(i, j) = term == hidden ? Scalar(hidden) : Scalar(scores(i, j) + term);
+          visible(i, j) = term != hidden;
+          scores(i, j) = visible(i, j) ? Scalar(scores(i, j) + term) : Scalar(hidden);
         }
         if (options.top_keys.value_or(call.m_) < call.m_) keep_top_keys(scores, i);
       }
@@ -87,11 +101,31 @@ class AnyScalarAttention {
       std::vector<Index> keys;
       for (Index j = 0; j < call.m_; ++j) keys.push_back(j);
       std::stable_sort(keys.begin(), keys.end(), [&](Index a, Index b) { return rank(b) < rank(a); });
-      for (auto key = keys.begin() + *call.options_.top_keys; key != keys.end(); ++key) scores(i, *key) = -infinity;
+      for (auto key = keys.begin() + *call.options_.top_keys; key != keys.end(); ++key) {
+        scores(i, *key) = -infinity;
+        visible(i, *key) = false;
+      }
     }
-
-    void observe(const formula::Softmax<Scalar>& /*unused*/) const {}
   };
+
+  // One score of NaN or +inf makes the sum NaN, and with it the weight of every visible key.
+  Head weigh(Index h) const {
+    Visible visible(queries_.rows(), m_);
+    HeadOptions options{*this, h, visible};
+    const formula::Softmax<Scalar> softmax = formula::weights(query_head(h), kv_head(keys_, h), options);
+    Matrix weights = softmax.weights.leftCols(m_);
+    for (Index i = 0; i < weights.rows(); ++i) {
+      if (softmax.sum(i) >= Scalar(0)) continue;
+      for (Index j = 0; j < m_; ++j) weights(i, j) = visible(i, j) ? softmax.sum(i) : Scalar(0);
+    }
+    return {std::move(weights), std::move(visible)};
+  }
+
+  // Assigning a number to an AutoDiffScalar keeps the length of its derivatives.
+  static Scalar zero_like(Scalar x) {
+    if constexpr (std::is_assignable_v<Scalar&, Real>) return x = Real(0);
+    return Scalar(0);
+  }
 
   // A sink is one more key whose value is zero.
   static Matrix with_sink_row(const Matrix& rows) {
