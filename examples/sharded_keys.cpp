@@ -1,9 +1,10 @@
 // Attention over a context that is spread over MPI ranks. Each rank attends to its own keys, and rank 0 merges the
-// states. Only states travel, and their size does not depend on the number of keys.
+// states. With the merged state, each rank then gets the gradients of its own keys and values, and its part of the
+// queries'. What travels does not grow with the number of keys.
 //
 //   mpirun -n 3 sharded_keys [--check] 5000 0 3000      (the number of keys on each rank)
 //
-// With --check, rank 0 also computes the whole on its own, and fails unless the two agree.
+// With --check, each rank also computes the whole on its own, and fails unless the two agree.
 #include <mpi.h>
 
 #include <charconv>
@@ -26,26 +27,37 @@ constexpr Index kHeads = 4;
 constexpr Index kWidth = kHeads * 32;
 constexpr float kTolerance = 1e-5F;
 
-enum class Part { queries, keys, values };
+enum class Part { queries, keys, values, d_output };
 
 // Stands in for a model: a token's row depends on its position alone, so that each rank can make just its own.
 Matrix rows_of(Part part, Index first, Index count) {
   Matrix rows(count, kWidth);
   for (Index i = 0; i < count; ++i) {
-    std::mt19937_64 random(static_cast<std::uint64_t>(3 * (first + i) + static_cast<Index>(part)));
+    std::mt19937_64 random(static_cast<std::uint64_t>(4 * (first + i) + static_cast<Index>(part)));
     std::uniform_real_distribution<float> uniform(-2, 2);
     for (float& x : rows.row(i)) x = uniform(random);
   }
   return rows;
 }
 
-// The last kQueries of `total` tokens attend causally to the keys from `first` on.
-State attend_to(Index first, Index count, Index total) {
-  // Positions count from the share's first key.
-  const heed::Options options{.heads = kHeads, .causal = true, .query_offset = total - kQueries - first};
-  return heed::attention_state(rows_of(Part::queries, total - kQueries, kQueries), rows_of(Part::keys, first, count),
-                               rows_of(Part::values, first, count), options);
-}
+// The last kQueries of `total` tokens attend causally to `count` keys from `first` on.
+struct Share {
+  Share(Index first, Index count, Index total)
+      : Q(rows_of(Part::queries, total - kQueries, kQueries)),
+        K(rows_of(Part::keys, first, count)),
+        V(rows_of(Part::values, first, count)),
+        dOut(rows_of(Part::d_output, total - kQueries, kQueries)),
+        // Positions count from the share's first key.
+        options{.heads = kHeads, .causal = true, .query_offset = total - kQueries - first} {}
+
+  State forward() const { return heed::attention_state(Q, K, V, options); }
+  heed::Gradients<Matrix> backward(const State& merged) const {
+    return heed::attention_backward(dOut, Q, K, V, merged, options);
+  }
+
+  Matrix Q, K, V, dOut;
+  heed::Options options;
+};
 
 // Calls transfer(data, count, type) for each array of a state.
 template <class Transfer>
@@ -70,6 +82,10 @@ void merge_across_ranks(State& state, int rank, int ranks) {
     });
     heed::merge_into(state, share);
   }
+}
+
+float distance(const Matrix& a, const Matrix& b) {
+  return a.size() == 0 ? 0 : (a - b).cwiseAbs().maxCoeff<Eigen::PropagateNaN>();
 }
 
 Index parse_count(const std::string& text) {
@@ -97,16 +113,29 @@ bool run(const std::vector<std::string>& arguments, int rank, int ranks) {
   const Index first = std::accumulate(counts.begin(), counts.begin() + rank, Index{0});
   const Index total = std::accumulate(counts.begin(), counts.end(), Index{0});
 
-  State state = attend_to(first, counts[static_cast<std::size_t>(rank)], total);
+  const Share own(first, counts[static_cast<std::size_t>(rank)], total);
+  State state = own.forward();
   merge_across_ranks(state, rank, ranks);
-  if (rank != 0) return true;
-  std::cout << total << " keys on " << ranks << " ranks; the last output starts " << state.output.bottomLeftCorner(1, 4)
-            << '\n';
+  for_each_array(state,
+                 [](void* data, int count, MPI_Datatype type) { MPI_Bcast(data, count, type, 0, MPI_COMM_WORLD); });
+  heed::Gradients<Matrix> gradients = own.backward(state);
+  MPI_Allreduce(MPI_IN_PLACE, gradients.queries.data(), kQueries * kWidth, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+  if (rank == 0) {
+    std::cout << total << " keys on " << ranks << " ranks\nthe last output starts "
+              << state.output.bottomLeftCorner(1, 4) << "\nits query's gradient starts "
+              << gradients.queries.bottomLeftCorner(1, 4) << '\n';
+  }
   if (!check) return true;
-  const float difference =
-      (state.output - attend_to(0, total, total).output).cwiseAbs().maxCoeff<Eigen::PropagateNaN>();
-  std::cout << "largest difference from one process: " << difference << '\n';
-  return difference <= kTolerance;
+
+  const Share whole(0, total, total);
+  const State right = whole.forward();
+  const heed::Gradients<Matrix> wanted = whole.backward(right);
+  const Eigen::Array4f differences(distance(state.output, right.output), distance(gradients.queries, wanted.queries),
+                                   distance(gradients.keys, wanted.keys.middleRows(first, own.K.rows())),
+                                   distance(gradients.values, wanted.values.middleRows(first, own.K.rows())));
+  std::cout << "rank " << rank << " differs from one process in the output, dQ, dK and dV by "
+            << differences.transpose() << '\n';
+  return (differences <= kTolerance).all();
 }
 
 }  // namespace

@@ -44,6 +44,7 @@ struct Settings {
     options.causal = call.causal != 0;
     options.softcap = call.softcap;
     options.dropout = call.dropout;
+    options.dropout_seed = 0;
     options.key_lengths = list<heed::Index>(call.key_lengths);
     options.query_lengths = list<heed::Index>(call.query_lengths);
     options.query_starts = list<heed::Index>(call.query_starts);

@@ -52,7 +52,10 @@ void add_attention_flags(CLI::App& app, Flags& flags) {
   add_list("--query-starts", options.query_starts, "Packed sequences: the first row of each, then the number of rows");
   add_list("--key-starts", options.key_starts, "The same for the keys (default: as --query-starts)");
   app.add_option("--dropout", options.dropout, "The share of weights set to zero");
-  app.add_option("--dropout-seed", options.dropout_seed, "Decides which ones (default 0)");
+  options.dropout_seed = 0;  // The program makes one call, so there is no next step that needs another seed.
+  app.add_option_function<heed::Index>(
+      "--dropout-seed", [&options](heed::Index seed) { options.dropout_seed = seed; },
+      "Decides which ones (default 0)");
   app.add_option_function<std::string>(
          "--precision",
          [&options](const std::string& name) {

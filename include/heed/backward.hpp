@@ -70,7 +70,7 @@ constexpr void check_gradient_scalars() {
 template <class DOut, class Queries, class Keys, class Values>
 auto gradients_of(const Eigen::DenseBase<DOut>& dOut, const Eigen::DenseBase<Queries>& Q,
                   const Eigen::DenseBase<Keys>& K, const Eigen::DenseBase<Values>& V, const Outputs& saved,
-                  const Options& options, Wanted wanted) {
+                  const Options& options, Wanted wanted, SavedFor saved_for = SavedFor::kAnyKeys) {
   check_gradient_scalars<typename DOut::Scalar, typename Queries::Scalar, typename Keys::Scalar,
                          typename Values::Scalar>();
   Gradients<ResultFor<Queries>, ResultFor<Keys>, ResultFor<Values>> result;
@@ -94,7 +94,7 @@ auto gradients_of(const Eigen::DenseBase<DOut>& dOut, const Eigen::DenseBase<Que
     result.edge_bias.resize(bias.shape[2], bias.shape[1] * bias.shape[3]);
     outputs.edge_bias = tensor_of(result.edge_bias);
   }
-  differentiate(tensor_of(stored(dOut)), operands.inputs(), options, saved, outputs);
+  differentiate(tensor_of(stored(dOut)), operands.inputs(), options, saved, outputs, saved_for);
   return result;
 }
 
@@ -118,7 +118,8 @@ auto attention_backward(const Eigen::DenseBase<DOut>& dOut, const Eigen::DenseBa
   return detail::gradients_of(dOut, Q, K, V, {}, options, wanted);
 }
 
-// `saved` is what attention_state returned for the same Q, K, V and options.
+// `saved` is what attention_state returned for the same Q, K, V and options, or that state merged with those of other
+// keys. The result is then what these keys add to the gradients.
 template <class DOut, class Queries, class Keys, class Values, class Matrix>
 auto attention_backward(const Eigen::DenseBase<DOut>& dOut, const Eigen::DenseBase<Queries>& Q,
                         const Eigen::DenseBase<Keys>& K, const Eigen::DenseBase<Values>& V, const State<Matrix>& saved,

@@ -137,7 +137,8 @@ class MultiHeadAttention {
       return project_backward(role, x, d_y, *result.parameters.all()[role], options.executor);
     };
     const Matrix d_attended = back(kOutput, saved.attended_.output, detail::as_matrix(dOut));
-    auto inner = attention_backward(d_attended, saved.q_, saved.k_, saved.v_, saved.attended_, options, wanted);
+    auto inner = detail::gradients_of(d_attended, saved.q_, saved.k_, saved.v_, detail::outputs_of(saved.attended_),
+                                      options, wanted, detail::SavedFor::kTheseKeys);
     const detail::TokenPositions at = detail::positions_in_call(shape_, options, saved.q_.rows(), saved.k_.rows());
     heads_backward(kQuery, inner.queries, saved.raw_q_, at.queries, result.norms.query, options.executor);
     heads_backward(kKey, inner.keys, saved.raw_k_, at.keys, result.norms.key, options.executor);

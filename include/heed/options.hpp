@@ -32,6 +32,29 @@ struct QueryOffset {
   Index value = 0;
 };
 
+// An integer that knows whether it was ever given or changed.
+class Seed {
+ public:
+  Seed() = default;
+  Seed(Index value) : value_(value), is_set_(true) {}
+
+  operator Index() const { return value_; }
+  bool is_set() const { return is_set_; }
+
+  Seed& operator+=(Index other) { return *this = value_ + other; }
+  Seed& operator-=(Index other) { return *this = value_ - other; }
+  Seed& operator*=(Index other) { return *this = value_ * other; }
+  Seed& operator^=(Index other) { return *this = value_ ^ other; }
+  Seed& operator++() { return *this += 1; }
+  Seed& operator--() { return *this -= 1; }
+  Seed operator++(int) { return ++*this - 1; }
+  Seed operator--(int) { return --*this + 1; }
+
+ private:
+  Index value_ = 0;
+  bool is_set_ = false;
+};
+
 }  // namespace detail
 
 // For Options::query_offset: the last query sits on the last valid key.
@@ -62,7 +85,7 @@ struct Options {
   std::vector<Index> query_starts = {};   // packed sequences: the first row of each, then the number of rows
   std::vector<Index> key_starts = {};     // the same for the keys; as query_starts if empty
   double dropout = 0;                     // the share of weights set to zero, in [0, 1)
-  Index dropout_seed = 0;
+  detail::Seed dropout_seed = {};         // any integer; dropout needs one, and training a new one at each step
   ScoreFunction score_function = {};
 
   Precision precision = Precision::kFull;

@@ -36,11 +36,11 @@ struct PairFile {
 };
 
 // With no options, text that read_pairs() accepts gives the same pairs. Text that could mean two things is refused.
-HEED_API PairFile read_pair_file(std::istream& text, const ReadingOptions& options = {});
-HEED_API PairFile read_pair_file(const std::filesystem::path& path, const ReadingOptions& options = {});
+HEED_MODEL_API PairFile read_pair_file(std::istream& text, const ReadingOptions& options = {});
+HEED_MODEL_API PairFile read_pair_file(const std::filesystem::path& path, const ReadingOptions& options = {});
 
 // read_lines() for text in an encoding. The lines are in UTF-8, but for any with bytes that the encoding does not have.
-HEED_API void read_encoded_lines(std::istream& text, const std::string& encoding,
-                                 const std::function<bool(std::vector<std::string>)>& take);
+HEED_MODEL_API void read_encoded_lines(std::istream& text, const std::string& encoding,
+                                       const std::function<bool(std::vector<std::string>)>& take);
 
 }  // namespace heed::seq2seq

@@ -19,14 +19,14 @@ class TensorFiles;
 class Safetensors {
  public:
   // A file, the index of a sharded checkpoint, or a folder with model.safetensors or its index. Reads no numbers yet.
-  HEED_API explicit Safetensors(const std::filesystem::path& path);
+  HEED_MODEL_API explicit Safetensors(const std::filesystem::path& path);
   Safetensors(const Safetensors&) = default;  // and no move, which would leave one empty
   Safetensors& operator=(const Safetensors&) = default;
 
-  HEED_API std::vector<std::string> names() const;
-  HEED_API bool contains(const std::string& name) const;
-  HEED_API std::vector<Index> shape(const std::string& name) const;
-  HEED_API std::string type(const std::string& name) const;  // as the file spells it: "F32", "BF16", "I64"
+  HEED_MODEL_API std::vector<std::string> names() const;
+  HEED_MODEL_API bool contains(const std::string& name) const;
+  HEED_MODEL_API std::vector<Index> shape(const std::string& name) const;
+  HEED_MODEL_API std::string type(const std::string& name) const;  // as the file spells it: "F32", "BF16", "I64"
 
   // From F64, F32, F16 or BF16. The last axis gives the columns and the others the rows, so a vector is one row.
   template <class T = float>
@@ -41,8 +41,8 @@ class Safetensors {
   }
 
  private:
-  HEED_API std::pair<Index, Index> matrix_size(const std::string& name) const;
-  HEED_API void read(const std::string& name, const detail::Tensor& matrix) const;
+  HEED_MODEL_API std::pair<Index, Index> matrix_size(const std::string& name) const;
+  HEED_MODEL_API void read(const std::string& name, const detail::Tensor& matrix) const;
 
   std::shared_ptr<const detail::TensorFiles> files_;
 };

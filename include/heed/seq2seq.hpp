@@ -47,12 +47,12 @@ enum class Direction { kForward, kBackward, kBoth };
 enum class Normalisation { kNone, kNfc, kNfd };
 
 // As the program's flags and the model file spell them: "chars", "scaled-dot", "monotonic", "nfd".
-HEED_API const std::map<std::string, Split>& split_names();
-HEED_API const std::map<std::string, Score>& score_names();
-HEED_API const std::map<std::string, NetworkKind>& network_names();
-HEED_API const std::map<std::string, Direction>& direction_names();
-HEED_API const std::map<std::string, Normalisation>& normalisation_names();
-HEED_API const std::map<std::string, Precision>& precision_names();
+HEED_MODEL_API const std::map<std::string, Split>& split_names();
+HEED_MODEL_API const std::map<std::string, Score>& score_names();
+HEED_MODEL_API const std::map<std::string, NetworkKind>& network_names();
+HEED_MODEL_API const std::map<std::string, Direction>& direction_names();
+HEED_MODEL_API const std::map<std::string, Normalisation>& normalisation_names();
+HEED_MODEL_API const std::map<std::string, Precision>& precision_names();
 
 struct Architecture {
   Split source = Split::kWords;
@@ -85,16 +85,16 @@ struct Pair {
 };
 
 // Reads lines of source<TAB>target. An error names the line.
-HEED_API std::vector<Pair> read_pairs(std::istream& text);
-HEED_API std::vector<Pair> read_pairs(const std::filesystem::path& path);
+HEED_MODEL_API std::vector<Pair> read_pairs(std::istream& text);
+HEED_MODEL_API std::vector<Pair> read_pairs(const std::filesystem::path& path);
 
 // Hands `take` the lines as they arrive, some thousands at most, until it returns false: a file goes in batches, and a
 // typist is answered. A line longer than kMaxLineBytes is cut one byte past that, so split_text() still refuses it.
-HEED_API void read_lines(std::istream& text, const std::function<bool(std::vector<std::string>)>& take);
+HEED_MODEL_API void read_lines(std::istream& text, const std::function<bool(std::vector<std::string>)>& take);
 
 // The tokens that a model makes of a text. Refuses what it would refuse: text past a limit, or not in UTF-8.
-HEED_API std::vector<std::string> split_text(std::string_view text, Split how);
-HEED_API std::string join_tokens(const std::vector<std::string>& tokens, Split how);
+HEED_MODEL_API std::vector<std::string> split_text(std::string_view text, Split how);
+HEED_MODEL_API std::string join_tokens(const std::vector<std::string>& tokens, Split how);
 
 struct DecodingOptions {
   Index beam = 1;          // hypotheses kept at each step, in [1, 256]; 1 is greedy
@@ -123,18 +123,18 @@ struct ModelData;
 // A trained model. It never changes, so copies are cheap and any number of threads may use one at once.
 class Model {
  public:
-  HEED_API explicit Model(std::shared_ptr<const detail::ModelData> data);
+  HEED_MODEL_API explicit Model(std::shared_ptr<const detail::ModelData> data);
 
-  HEED_API static Model load(const std::filesystem::path& path);
-  HEED_API static Model load(std::istream& bytes);              // binary and seekable, such as a std::istringstream
-  HEED_API void save(const std::filesystem::path& path) const;  // replaces the file in one step
+  HEED_MODEL_API static Model load(const std::filesystem::path& path);
+  HEED_MODEL_API static Model load(std::istream& bytes);  // binary and seekable, such as a std::istringstream
+  HEED_MODEL_API void save(const std::filesystem::path& path) const;  // replaces the file in one step
 
-  HEED_API const Architecture& architecture() const;
+  HEED_MODEL_API const Architecture& architecture() const;
 
-  HEED_API Prediction predict(std::string_view source, const DecodingOptions& options = {}) const;
+  HEED_MODEL_API Prediction predict(std::string_view source, const DecodingOptions& options = {}) const;
   // The same results as one call for each source, several times faster.
-  HEED_API std::vector<Prediction> predict_all(const std::vector<std::string>& sources,
-                                               const DecodingOptions& options = {}) const;
+  HEED_MODEL_API std::vector<Prediction> predict_all(const std::vector<std::string>& sources,
+                                                     const DecodingOptions& options = {}) const;
 
  private:
   std::shared_ptr<const detail::ModelData> data_;
@@ -146,8 +146,8 @@ struct Errors {
   Index reference_tokens = 0;  // of the closest references
   Index edits = 0;             // insertions, deletions and substitutions
 
-  HEED_API double word_error() const;   // wrong_sources / sources, or 0 with no sources
-  HEED_API double token_error() const;  // edits / reference_tokens, likewise
+  HEED_MODEL_API double word_error() const;   // wrong_sources / sources, or 0 with no sources
+  HEED_MODEL_API double token_error() const;  // edits / reference_tokens, likewise
 };
 
 struct Evaluation {
@@ -157,7 +157,8 @@ struct Evaluation {
 };
 
 // Pairs with the same source are alternative references for it.
-HEED_API Evaluation evaluate(const Model& model, const std::vector<Pair>& pairs, const DecodingOptions& options = {});
+HEED_MODEL_API Evaluation evaluate(const Model& model, const std::vector<Pair>& pairs,
+                                   const DecodingOptions& options = {});
 
 struct Progress {
   Index epoch = 0;  // from 1
@@ -198,8 +199,8 @@ struct TrainingOptions {
 // So is a path that another training is writing, with std::runtime_error.
 // The state of unfinished training is kept in `path` + ".resume". A call with the same arguments continues from there,
 // and ends with the bits that an uninterrupted one would have.
-HEED_API bool train(const std::vector<Pair>& pairs, const Architecture& architecture, const TrainingOptions& options,
-                    const std::filesystem::path& path);
+HEED_MODEL_API bool train(const std::vector<Pair>& pairs, const Architecture& architecture,
+                          const TrainingOptions& options, const std::filesystem::path& path);
 
 struct Recipe {
   Architecture architecture;
@@ -214,12 +215,12 @@ struct Choices {
 };
 
 // Settings that suit these pairs and choices, for some minutes of training on one core. Nothing else affects them.
-HEED_API Recipe recommend(const std::vector<Pair>& pairs, const Choices& choices = {});
+HEED_MODEL_API Recipe recommend(const std::vector<Pair>& pairs, const Choices& choices = {});
 
 // The settings of the unfinished training of the model at `path`, if there is one.
-HEED_API std::optional<Recipe> unfinished_recipe(const std::filesystem::path& path);
+HEED_MODEL_API std::optional<Recipe> unfinished_recipe(const std::filesystem::path& path);
 
 // The pairs that train() holds out, for choosing between models. They depend on these two arguments alone.
-HEED_API std::vector<Pair> validation_pairs(const std::vector<Pair>& pairs, double share);
+HEED_MODEL_API std::vector<Pair> validation_pairs(const std::vector<Pair>& pairs, double share);
 
 }  // namespace heed::seq2seq

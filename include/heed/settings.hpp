@@ -18,31 +18,31 @@ namespace heed {
 class Settings {
  public:
   Settings() = default;
-  HEED_API static Settings parse(std::string_view text, const std::string& name);
-  HEED_API static Settings read(const std::filesystem::path& path);  // the file must hold an object or a list
-  HEED_API static Settings read_if_present(const std::filesystem::path& path);
+  HEED_MODEL_API static Settings parse(std::string_view text, const std::string& name);
+  HEED_MODEL_API static Settings read(const std::filesystem::path& path);  // the file must hold an object or a list
+  HEED_MODEL_API static Settings read_if_present(const std::filesystem::path& path);
 
   bool given() const { return value_ != nullptr; }  // neither missing nor null
-  HEED_API bool is_text() const;
-  HEED_API bool is_list() const;
-  HEED_API bool equals(std::string_view json) const;
+  HEED_MODEL_API bool is_text() const;
+  HEED_MODEL_API bool is_list() const;
+  HEED_MODEL_API bool equals(std::string_view json) const;
 
   // What is not given has no members and no items.
-  HEED_API Settings operator[](std::string_view key) const;
-  HEED_API std::vector<std::pair<std::string, Settings>> members() const;
-  HEED_API std::vector<Settings> items() const;
+  HEED_MODEL_API Settings operator[](std::string_view key) const;
+  HEED_MODEL_API std::vector<std::pair<std::string, Settings>> members() const;
+  HEED_MODEL_API std::vector<Settings> items() const;
   Settings or_else(const Settings& other) const { return given() ? *this : other; }
 
   // These refuse a value of another type, and a missing one that has no fallback.
-  HEED_API bool flag(bool fallback) const;
-  HEED_API Index integer(Index least, Index most, std::optional<Index> fallback = {}) const;
-  HEED_API double number(std::optional<double> fallback = {}) const;
-  HEED_API std::string text(std::optional<std::string_view> fallback = {}) const;
+  HEED_MODEL_API bool flag(bool fallback) const;
+  HEED_MODEL_API Index integer(Index least, Index most, std::optional<Index> fallback = {}) const;
+  HEED_MODEL_API double number(std::optional<double> fallback = {}) const;
+  HEED_MODEL_API std::string text(std::optional<std::string_view> fallback = {}) const;
 
   // "PLACE is VALUE, " and then `why`.
-  [[noreturn]] HEED_API void refuse_value(std::string_view why) const;
+  [[noreturn]] HEED_MODEL_API void refuse_value(std::string_view why) const;
   // For a setting that is not supported: it must be missing, or equal to `json`.
-  HEED_API void require_default(std::string_view json = "null") const;
+  HEED_MODEL_API void require_default(std::string_view json = "null") const;
 
  private:
   Settings child(const void* value, std::string place) const;

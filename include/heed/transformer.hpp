@@ -80,13 +80,14 @@ struct Generated {
 // The keys and values of what a decoder has read. A copy is a fork: it shares them until either one goes on.
 class Sequence {
  public:
-  HEED_API Sequence(const Sequence& other);
-  HEED_API Sequence(Sequence&& other) noexcept;
-  HEED_API Sequence& operator=(Sequence other) noexcept;
-  HEED_API ~Sequence();
+  HEED_MODEL_API Sequence(const Sequence& other);
+  HEED_MODEL_API Sequence(Sequence&& other) noexcept;
+  Sequence& operator=(const Sequence& other) { return *this = Sequence(other); }
+  HEED_MODEL_API Sequence& operator=(Sequence&& other) noexcept;
+  HEED_MODEL_API ~Sequence();
 
-  HEED_API Index size() const;
-  HEED_API void truncate(Index size);
+  HEED_MODEL_API Index size() const;
+  HEED_MODEL_API void truncate(Index size);
 
  private:
   friend class Model;
@@ -102,13 +103,13 @@ class Model {
  public:
   using Matrix = Eigen::Matrix<float, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 
-  HEED_API explicit Model(const std::filesystem::path& folder, const LoadOptions& options = {});
+  HEED_MODEL_API explicit Model(const std::filesystem::path& folder, const LoadOptions& options = {});
   // With no move operations, no model is ever left empty.
   Model(const Model&) = default;
   Model& operator=(const Model&) = default;
 
-  HEED_API const ModelShape& shape() const;
-  HEED_API Index bytes() const;  // that the weights take in memory
+  HEED_MODEL_API const ModelShape& shape() const;
+  HEED_MODEL_API Index bytes() const;  // that the weights take in memory
 
   // The last hidden states of the encoder, or of llama's decoder: a row for each token, text after text.
   Matrix encode(const std::vector<Tokens>& texts, const EncodeOptions& options = {}) const {
@@ -120,13 +121,13 @@ class Model {
   }
 
   // Continues a prompt, or for t5 answers a source.
-  HEED_API Generated generate(const Tokens& input, const GenerateOptions& options = {}) const;
+  HEED_MODEL_API Generated generate(const Tokens& input, const GenerateOptions& options = {}) const;
   // The same for many inputs, which then share each reading of the weights. It takes no on_token.
-  HEED_API std::vector<Generated> generate_all(const std::vector<Tokens>& inputs,
-                                               const GenerateOptions& options = {}) const;
+  HEED_MODEL_API std::vector<Generated> generate_all(const std::vector<Tokens>& inputs,
+                                                     const GenerateOptions& options = {}) const;
 
   // For your own decoding loop: an empty sequence. t5 needs its source here, and is first fed its start token.
-  HEED_API Sequence start(const Tokens& source = {}, const Executor& executor = {}) const;
+  HEED_MODEL_API Sequence start(const Tokens& source = {}, const Executor& executor = {}) const;
 
   // Appends the tokens, and returns the logits after each: tokens × vocabulary.
   Matrix feed(Sequence& sequence, const Tokens& tokens, const Executor& executor = {}) const {
@@ -144,9 +145,9 @@ class Model {
   }
 
  private:
-  HEED_API void encode_into(float* states, const std::vector<Tokens>& texts, const EncodeOptions& options) const;
-  HEED_API void feed_into(float* logits, const std::vector<Sequence*>& sequences, const std::vector<Tokens>& tokens,
-                          bool last_only, const Executor& executor) const;
+  HEED_MODEL_API void encode_into(float* states, const std::vector<Tokens>& texts, const EncodeOptions& options) const;
+  HEED_MODEL_API void feed_into(float* logits, const std::vector<Sequence*>& sequences,
+                                const std::vector<Tokens>& tokens, bool last_only, const Executor& executor) const;
 
   std::shared_ptr<const detail::LoadedModel> model_;
 };

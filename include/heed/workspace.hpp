@@ -19,17 +19,22 @@ class Workspace {
   Workspace() = default;
   Workspace(Workspace&& other) noexcept { *this = std::move(other); }
   Workspace& operator=(Workspace&& other) noexcept {
-    memory_ = std::move(other.memory_);
-    size_ = std::exchange(other.size_, 0);
+    for (int i = 0; i < 2; ++i) {
+      blocks_[i].memory = std::move(other.blocks_[i].memory);
+      blocks_[i].size = std::exchange(other.blocks_[i].size, 0);
+    }
     return *this;
   }
   ~Workspace() = default;
 
  private:
   friend class detail::CallMemory;
-  std::unique_ptr<std::byte[]> memory_;
-  Index size_ = 0;
-  std::atomic<bool> is_in_use_{false};
+  struct Block {
+    std::unique_ptr<std::byte[]> memory;
+    Index size = 0;
+    std::atomic<bool> is_in_use{false};
+  };
+  Block blocks_[2];  // one for each CallMemory::Lifetime
 };
 
 }  // namespace heed

@@ -17,6 +17,7 @@ target_sources(heed PRIVATE
   plan.cpp
   problem.cpp
   score_terms.cpp
+  shares.cpp
   sparsity.cpp
   tiny_call.cpp
   vectors.cpp

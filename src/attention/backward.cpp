@@ -9,6 +9,7 @@
 #include "attention/call_memory.hpp"
 #include "attention/edge_passes.hpp"
 #include "attention/forward.hpp"
+#include "attention/shares.hpp"
 #include "base/errors.hpp"
 #include "base/tensors.hpp"
 
@@ -61,53 +62,66 @@ GradientOutputs checked_gradients(const Problem& problem, const Tensor& d_output
   return to;
 }
 
-// Whether no query, key or value is large enough, or NaN, to have made the forward pass doubt a row.
-bool inputs_are_moderate(const Problem& problem, Index workers) {
+// Some rows of each sequence, and what they are multiplied by.
+struct Operand {
+  const Tensor& tensor;
+  Range Sequence::*rows;
+  double factor = 1;
+};
+
+// Whether no row is large enough, or NaN, to make a kernel doubt a query.
+bool are_moderate(const Problem& problem, Index workers, std::initializer_list<Operand> operands) {
   const auto is_moderate = kernels_for(problem.arithmetic).is_moderate;
   const Index chunks = problem.sequences < workers ? workers : 1;
-  std::atomic<bool> are_moderate{true};
+  std::atomic<bool> all_are{true};
   parallel_for(problem.options->executor, workers, problem.sequences * chunks, [&](Index task, Index /*worker*/) {
     const Sequence sequence = sequence_of(problem, task / chunks);
-    const auto check = [&](const Tensor& tensor, Range rows, double factor) {
+    for (const Operand& operand : operands) {
+      const Range rows = sequence.*operand.rows;
       const Range chunk = rows.piece(task % chunks, round_up(divide_up(rows.size(), chunks), kTileKeys));
-      for (Index h = 0; h < tensor.shape[1] && !chunk.empty(); ++h) {
-        if (!is_moderate(matrix_of(tensor, sequence.batch, h).row_block(chunk), factor)) are_moderate = false;
+      for (Index h = 0; h < operand.tensor.shape[1] && !chunk.empty(); ++h) {
+        if (!is_moderate(matrix_of(operand.tensor, sequence.batch, h).row_block(chunk), operand.factor))
+          all_are = false;
       }
-    };
-    check(problem.queries, sequence.queries, problem.scoring.scale);
-    check(problem.keys, sequence.keys, 1);
-    check(problem.values, sequence.keys, 1);
+    }
   });
-  return are_moderate;
+  return all_are;
 }
 
-// The backward pass recomputes the scores on tiles, and subtracts the saved maximum. Other kernels round scores
-// differently, which shows in the weights once they are large. So may the exact fallback, which a score function and a
-// bias call on when their sum overflows.
-bool state_fits_the_tiles(const Problem& problem) {
-  if (problem.options->precision == Precision::kFast) return false;
+bool inputs_are_moderate(const Problem& problem, Index workers) {
+  return are_moderate(problem, workers,
+                      {{problem.queries, &Sequence::queries, problem.scoring.scale},
+                       {problem.keys, &Sequence::keys},
+                       {problem.values, &Sequence::keys}});
+}
+
+// The backward tiles recompute the scores, and subtract the saved maximum. Other kernels round scores differently,
+// which shows in the weights once they are large. So may the exact fallback, which a score function and a bias call on
+// when their sum overflows. Nor may the tiles doubt a query, as the fallback knows nothing of a saved state.
+bool state_fits_the_tiles(const Problem& problem, const Tensor& d_output, Index workers) {
   const Plan plan(problem, {});
   const bool may_overflow = problem.scoring.function != nullptr && given(problem.bias);
   for (Cursor<Plan> at(plan); at.number < problem.sequences; at.advance()) {
-    if (at.entry.path == Path::tiles && !may_overflow) continue;
-    const double large_score = at.entry.path == Path::tiles ? 1e4 : 16;
     const Sequence sequence = sequence_of(problem, at.number);
+    // Without keys there is no task, but a sink may have its part in a merged state.
+    if (at.entry.path == Path::fast_tiles || (sequence.keys.empty() && !problem.options->sinks.empty())) return false;
+    const double large_score = at.entry.path != Path::tiles ? 16 : may_overflow ? 1e4 : HUGE_VAL;
     for (Index h = 0; h < problem.heads; ++h) {
       const Head head = head_of(problem, sequence, h);
       for (Index i = 0; i < head.maximum.rows; ++i) {
-        if (read(head.sum, i, 0) > 0 && std::abs(read(head.maximum, i, 0)) > large_score) return false;
+        const double maximum = *head.maximum.as<double>().row(i), sum = *head.sum.as<double>().row(i);
+        const bool is_kernels = problem.arithmetic == Type::float64 || static_cast<float>(maximum) == maximum;
+        if (sum != 0 && !(sum > 0 && is_kernels && std::abs(maximum) < large_score)) return false;
       }
     }
   }
-  return true;
+  return are_moderate(problem, workers, {{d_output, &Sequence::queries}, {problem.outputs.output, &Sequence::queries}});
 }
 
 // Takes what the call needs beside its tasks' memory. Without memory it only counts.
 Index lay_out(Scratch&& scratch, Problem& problem, GradientTensors& tensors, bool with_state, bool with_sinks) {
-  const auto take = [&](Type type, Index width) { return take_rows(scratch, tensors.d_output, type, width); };
-  if (with_state)
-    problem.outputs = {take(problem.arithmetic, problem.value_width), take(Type::float64, 1), take(Type::float64, 1)};
-  if (with_sinks) tensors.sink_terms = take(Type::float64, 1);
+  if (with_state) problem.outputs = take_state(scratch, tensors.d_output);
+  if (with_sinks) tensors.sink_terms = take_rows(scratch, tensors.d_output, Type::float64, 1);
   return scratch.used();
 }
 
@@ -117,6 +131,11 @@ Tensor take_rows(Scratch& scratch, const Tensor& like, Type type, Index width) {
   const Index* shape = like.shape;
   const Index bytes = shape[0] * shape[1] * shape[2] * width * bytes_of(type);
   return dense_tensor(type, scratch.take<std::byte>(bytes), {shape[0], shape[1], shape[2], width});
+}
+
+Outputs take_state(Scratch& scratch, const Tensor& d_output) {
+  const auto take = [&](Type type, Index width) { return take_rows(scratch, d_output, type, width); };
+  return {take(d_output.type, d_output.shape[3]), take(Type::float64, 1), take(Type::float64, 1)};
 }
 
 void fill_zero_in_parallel(const Tensor& tensor, const Executor& executor, Index workers) {
@@ -132,6 +151,13 @@ void fill_zero_in_parallel(const Tensor& tensor, const Executor& executor, Index
   });
 }
 
+void start_sink_terms(const GradientTensors& gradients) {
+  const auto* const shares = static_cast<const double*>(gradients.shares.data);
+  for (Index i = 0; i < element_count(gradients.sink_terms); ++i) {
+    static_cast<double*>(gradients.sink_terms.data)[i] = shares != nullptr ? shares[2 * i] * shares[2 * i + 1] : 0;
+  }
+}
+
 void add_up_sink_terms(const Tensor& terms, const Tensor& sinks) {
   for (Index head = 0; head < terms.shape[1]; ++head) {
     long double sum = 0;
@@ -143,7 +169,7 @@ void add_up_sink_terms(const Tensor& terms, const Tensor& sinks) {
 }
 
 void differentiate(const Tensor& d_output, const Inputs& inputs, const Options& options, const Outputs& saved,
-                   const GradientOutputs& gradients) {
+                   const GradientOutputs& gradients, SavedFor saved_for) {
   const DefaultFloatModes modes;
   Problem problem(inputs, options);
   const Axes rows = shape_of(problem.queries);
@@ -162,12 +188,19 @@ void differentiate(const Tensor& d_output, const Inputs& inputs, const Options& 
     for (const Tensor* gradient : {&to.bias, &to.sinks, &to.edge_bias}) fill_zero(*gradient);
     return;
   }
+  const Index workers = workers_worth(options.executor, multiply_adds(problem));
+  const bool may_use_tiles = !problem.sparsity && !problem.is_extreme;
+  const bool is_strict = may_use_tiles && !inputs_are_moderate(problem, workers);
+  const bool uses_saved_state =
+      given(saved.output) && may_use_tiles && !is_strict && state_fits_the_tiles(problem, tensors.d_output, workers);
+  std::optional<Shares> shares;
+  if (given(saved.output) && !uses_saved_state && saved_for == SavedFor::kAnyKeys) {
+    tensors.shares = shares.emplace(problem, tensors.d_output, workers).tensor();
+  }
   if (problem.sparsity) return run_edge_backward(problem, tensors, to);
 
   // A new state marks the rows that the tiles doubt, so that the same ones go to the exact fallback in this pass.
-  const Index workers = workers_worth(options.executor, multiply_adds(problem));
-  const bool is_strict = !inputs_are_moderate(problem, workers);
-  const bool recomputes = !problem.is_extreme && (!given(saved.output) || is_strict || !state_fits_the_tiles(problem));
+  const bool recomputes = may_use_tiles && !uses_saved_state;
   const Plan forward(problem, {Path::tiles, true, is_strict});
   std::optional<Schedule<Plan>> forward_schedule;
   if (recomputes) forward_schedule.emplace(forward, options.executor, workers);
@@ -179,10 +212,10 @@ void differentiate(const Tensor& d_output, const Inputs& inputs, const Options& 
                           own_bytes + larger(schedule.bytes(), recomputes ? forward_schedule->bytes() : 0));
   lay_out(Scratch(memory.data()), problem, tensors, recomputes, given(to.sinks));
   if (recomputes) run_forward(forward, *forward_schedule, memory.data() + own_bytes);
-  for (const Tensor* gradient :
-       std::initializer_list<const Tensor*>{&to.queries, &to.keys, &to.values, &to.bias, &tensors.sink_terms}) {
+  for (const Tensor* gradient : {&to.queries, &to.keys, &to.values, &to.bias}) {
     fill_zero_in_parallel(*gradient, options.executor, workers);
   }
+  start_sink_terms(tensors);
   run_backward(problem, tensors, schedule, memory.data() + own_bytes);
   add_up_sink_terms(tensors.sink_terms, to.sinks);
 }

@@ -6,28 +6,30 @@
 namespace heed::detail {
 
 // Aligned by hand, because an aligned allocation costs as much as a small call.
-CallMemory::CallMemory(Workspace* workspace, Index bytes) : workspace_(workspace) {
+CallMemory::CallMemory(Workspace* workspace, Index bytes, Lifetime lifetime)
+    : block_(workspace != nullptr ? &workspace->blocks_[lifetime] : nullptr) {
   auto room = static_cast<std::size_t>(bytes + kCacheLine);
-  if (workspace == nullptr) {
+  if (block_ == nullptr) {
     own_.reset(new std::byte[room]);
-  } else if (workspace->is_in_use_.exchange(true, std::memory_order_acquire)) {
+  } else if (block_->is_in_use.exchange(true, std::memory_order_acquire)) {
     refuse("the workspace is in use: it serves one call at a time");
-  } else if (workspace->size_ < bytes + kCacheLine) {
+  } else if (block_->size < bytes + kCacheLine) {
     try {
-      *workspace = {};
-      workspace->memory_.reset(new std::byte[room]);
+      block_->size = 0;
+      block_->memory.reset();
+      block_->memory.reset(new std::byte[room]);
     } catch (...) {
-      workspace->is_in_use_ = false;
+      block_->is_in_use = false;
       throw;
     }
-    workspace->size_ = bytes + kCacheLine;
+    block_->size = bytes + kCacheLine;
   }
-  void* start = workspace != nullptr ? workspace->memory_.get() : own_.get();
+  void* start = block_ != nullptr ? block_->memory.get() : own_.get();
   data_ = static_cast<std::byte*>(std::align(kCacheLine, 0, start, room));
 }
 
 CallMemory::~CallMemory() {
-  if (workspace_ != nullptr) workspace_->is_in_use_.store(false, std::memory_order_release);
+  if (block_ != nullptr) block_->is_in_use.store(false, std::memory_order_release);
 }
 
 }  // namespace heed::detail

@@ -10,7 +10,10 @@ namespace heed::detail {
 // A call's working memory: borrowed from the user's workspace if there is one, and otherwise allocated.
 class CallMemory {
  public:
-  CallMemory(Workspace* workspace, Index bytes);
+  // A call may hold one of each at a time.
+  enum Lifetime { kOnePass, kAcrossPasses };
+
+  CallMemory(Workspace* workspace, Index bytes, Lifetime lifetime = kOnePass);
   CallMemory(const CallMemory&) = delete;
   CallMemory& operator=(const CallMemory&) = delete;
   ~CallMemory();
@@ -18,7 +21,7 @@ class CallMemory {
   std::byte* data() const { return data_; }  // on a cache line
 
  private:
-  Workspace* workspace_;
+  Workspace::Block* block_;
   std::unique_ptr<std::byte[]> own_;
   std::byte* data_;
 };

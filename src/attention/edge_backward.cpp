@@ -102,9 +102,8 @@ void run_edge_backward(Problem problem, GradientTensors gradients, const Gradien
   const auto clear = [&](const Tensor& tensor) {
     fill_zero_in_parallel(tensor, problem.options->executor, rounds.workers());
   };
-  for (const Tensor& tensor :
-       {gradients.keys, gradients.values, to.bias, to.edge_bias, gradients.sink_terms, settled.counts})
-    clear(tensor);
+  for (const Tensor& tensor : {gradients.keys, gradients.values, to.bias, to.edge_bias, settled.counts}) clear(tensor);
+  start_sink_terms(gradients);
   if (!problem.options->query_lengths.empty()) clear(to.queries);
   if (!problem.options->key_lengths.empty()) {
     clear(to.keys);

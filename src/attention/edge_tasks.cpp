@@ -16,6 +16,7 @@ EdgeHead edge_head_of(const Problem& problem, const Sequence& sequence, Index in
           {},
           {},
           {},
+          {},
           nullptr};
 }
 
@@ -64,6 +65,7 @@ void run_piece(const EdgePlan& plan, const EdgeShape& shape, const Sequence& seq
     head.d_output = own.d_output;
     head.d_queries = own.queries;
     head.sink_terms = own.sink_terms;
+    head.shares = own.shares;
     head.records = recorded->begin(head.index);
   }
   if (has_top_keys) choose_top_keys(plan, shape, task, memory);

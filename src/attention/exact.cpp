@@ -91,7 +91,7 @@ class Exact {
   void backward(const Head& head, const HeadGradients& gradients, Index i, Range keys) {
     attend(head, i);
     if (!sees_a_key_) return;
-    const Sum mean = start_gradients(head, gradients.d_output, gradients.sink_terms, i);
+    const Sum mean = start_gradients(head, gradients.d_output, gradients.sink_terms, gradients.shares, i);
     if (std::isnan(static_cast<double>(sum_))) return spread_nan(head, gradients, i, keys);
 
     std::fill_n(d_query_, d_, Sum(0));
@@ -99,10 +99,10 @@ class Exact {
       const Score score = score_of(head, i, key);
       if (!score.is_visible) return true;
       const Index j = key.position;
-      const Sum share = weight(score.value), factor = dropout_factor(head, i, j);
-      const Sum d_score = share * (factor * dot(d_output_, value_of(key), v_) - mean);
+      const Sum own = weight(score.value), factor = dropout_factor(head, i, j);
+      const Sum d_score = own * (factor * dot(d_output_, value_of(key), v_) - mean);
       const auto d_product = static_cast<Sum>(d_score * score.derivative);
-      add_to_row(gradients.values, j, share * factor, d_output_);
+      add_to_row(gradients.values, j, own * factor, d_output_);
       add_to_row(gradients.keys, j, d_product, query_);
       add_scaled(d_query_, d_product, key_of(key), d_);
       if (gradients.bias.given()) write(gradients.bias, i, j, read(gradients.bias, i, j) + d_score);
@@ -117,19 +117,20 @@ class Exact {
     if (pass == Pass::forward) return forward(head, i);
     attend(head, i);
     const bool is_backward = pass == Pass::backward;
-    const Sum mean = is_backward && sees_a_key_ ? start_gradients(head, head.d_output, head.sink_terms, i) : 0;
+    const Sum mean =
+        is_backward && sees_a_key_ ? start_gradients(head, head.d_output, head.sink_terms, head.shares, i) : 0;
     if (is_backward) std::fill_n(d_query_, d_, Sum(0));
     for_visible_keys(head, i, head.positions.keys, [&](const Key& key) {
       const Score score = score_of(head, i, key);
       if (!score.is_visible) return true;
-      const Sum share = weight(score.value), factor = dropout_factor(head, i, key.position);
-      const Sum d_score = is_backward ? share * (factor * dot(d_output_, value_of(key), v_) - mean) : 0;
+      const Sum own = weight(score.value), factor = dropout_factor(head, i, key.position);
+      const Sum d_score = is_backward ? own * (factor * dot(d_output_, value_of(key), v_) - mean) : 0;
       const auto d_product = static_cast<Sum>(d_score * score.derivative);
       if (is_backward) add_scaled(d_query_, d_product, key_of(key), d_);
       *head.records++ = {i,
                          key.position,
                          key.number,
-                         static_cast<double>(share * factor),
+                         static_cast<double>(own * factor),
                          static_cast<double>(d_score),
                          static_cast<double>(d_product)};
       return true;
@@ -170,11 +171,15 @@ class Exact {
     for_listed_keys(head, edge_bias_, i, *listed_, keys, visit);
   }
 
-  // After attend(). Returns dOut · output.
-  Sum start_gradients(const Head& head, const Matrix& d_output, const Matrix& sink_terms, Index i) {
+  // After attend(). From here on, the weights are those of the merged softmax. Returns dOut · its output.
+  Sum start_gradients(const Head& head, const Matrix& d_output, const Matrix& sink_terms, const Matrix& shares,
+                      Index i) {
     widen(d_output, i, d_output_);
     Sum mean = 0;
     for (Index c = 0; c < v_; ++c) mean += d_output_[c] * output_[c];
+    const Share share = share_at(shares, i);
+    mean -= share.surplus;
+    fraction_ = share.fraction;
     if (sink_terms.given()) write(sink_terms, i, 0, -weight(head.sink) * mean);
     return mean;
   }
@@ -252,7 +257,7 @@ class Exact {
     const Wide exponent = score - maximum_;
     return score == kHidden || exponent < -1000 ? 0 : flushed(std::exp(static_cast<double>(exponent)));
   }
-  Sum weight(Wide score) const { return flushed(power(score) / sum_); }
+  Sum weight(Wide score) const { return flushed(power(score) / sum_ * fraction_); }
 
   // Sets the softmax of one query, and its output.
   void attend(const Head& head, Index i) {
@@ -260,6 +265,7 @@ class Exact {
     std::fill_n(output_, v_, Sum(0));
     maximum_ = head.sink;
     sum_ = power(head.sink);
+    fraction_ = 1;
     sees_a_key_ = false;
     bool is_nan = false;
     const auto take = [&](const Key& key, bool only_looking) {
@@ -328,7 +334,7 @@ class Exact {
   Matrix edge_bias_;
   bool sees_a_key_ = false;
   Wide maximum_ = 0;
-  Sum sum_ = 0;
+  Sum sum_ = 0, fraction_ = 1;
   Index nan_key_ = -1, spoiled_head_ = -1;
 };
 

@@ -19,7 +19,8 @@ Index clamped_sum(Index a, Index b) {
 
 std::uint32_t dropout_seed(std::uint32_t seed, const Options& options, Index sequence, Index head) {
   if (options.dropout == 0) return 0;
-  for (const Index part : {options.dropout_seed, options.dropout_seed >> 32, sequence, head}) {
+  const Index given = options.dropout_seed;
+  for (const Index part : {given, given >> 32, sequence, head}) {
     seed = scramble(seed + static_cast<std::uint32_t>(part));
   }
   return seed;
@@ -93,8 +94,8 @@ Head head_of(const Problem& problem, const Sequence& sequence, Index index) {
 HeadGradients head_gradients_of(const Problem& problem, const GradientTensors& all, const Sequence& sequence,
                                 Index index) {
   const Cutter cut(problem, sequence, index);
-  return {cut.by_query(all.d_output), cut.by_query(all.queries), cut.by_key(all.keys),
-          cut.by_key(all.values),     cut.by_pair(all.bias),     cut.by_query(all.sink_terms)};
+  return {cut.by_query(all.d_output), cut.by_query(all.queries),    cut.by_key(all.keys),    cut.by_key(all.values),
+          cut.by_pair(all.bias),      cut.by_query(all.sink_terms), cut.by_query(all.shares)};
 }
 
 }  // namespace heed::detail

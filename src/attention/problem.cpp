@@ -134,6 +134,9 @@ void check_scoring(Problem& problem) {
     refuse("softcap is ", options.softcap, ", but must be finite and positive, or 0 for none");
   }
   if (!(options.dropout >= 0 && options.dropout < 1)) refuse("dropout is ", options.dropout, ", outside [0, 1)");
+  if (options.dropout > 0 && !options.dropout_seed.is_set()) {
+    refuse("dropout needs a dropout_seed. Give a new one at each step of training, or the same weights are dropped");
+  }
   if (options.window_left.value_or(0) < 0) refuse("window_left is negative: ", *options.window_left);
   if (options.window_right.value_or(0) < 0) refuse("window_right is negative: ", *options.window_right);
   if (options.global_keys.value_or(0) < 0) refuse("global_keys is negative: ", *options.global_keys);

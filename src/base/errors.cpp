@@ -2,6 +2,6 @@
 
 namespace heed::detail {
 
-void refuse_because(const std::string& cause) { throw std::invalid_argument(std::string(kErrorPrefix) + cause); }
+void refuse_because(std::string_view cause) { throw std::invalid_argument(std::string(kErrorPrefix).append(cause)); }
 
 }  // namespace heed::detail

@@ -16,6 +16,7 @@ inline constexpr std::string_view kErrorPrefix = "heed: ";
 template <class... Parts>
 std::string joined(const Parts&... parts) {
   std::ostringstream text;
+  text.exceptions(std::ios::badbit);  // or it would swallow std::bad_alloc
   (text << ... << parts);
   return text.str();
 }

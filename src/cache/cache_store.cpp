@@ -109,13 +109,7 @@ CacheStore::CacheStore(const CacheStore& other)
       pages_(other.size() > 0 ? std::make_unique<PageList>(*other.pages_) : nullptr) {}
 
 CacheStore::CacheStore(CacheStore&& other) noexcept = default;
-
-CacheStore& CacheStore::operator=(CacheStore other) noexcept {
-  shape_ = other.shape_;
-  pages_ = std::move(other.pages_);
-  return *this;
-}
-
+CacheStore& CacheStore::operator=(CacheStore&& other) noexcept = default;
 CacheStore::~CacheStore() = default;
 
 PageList& CacheStore::own_pages() {

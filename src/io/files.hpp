@@ -15,6 +15,11 @@ namespace heed::detail {
 // For messages. MSVC's path.string() throws on what the locale's code page lacks.
 std::string utf8_of(const std::filesystem::path& path);
 
+// folder / name. If memory runs out, libstdc++'s own operator crashes on a folder that ends in a slash.
+inline std::filesystem::path file_in(const std::filesystem::path& folder, const std::filesystem::path& name) {
+  return (folder.has_filename() ? folder : folder.parent_path()) / name;
+}
+
 std::ifstream open_to_read(const std::filesystem::path& path);
 void check_writable(const std::filesystem::path& path);
 

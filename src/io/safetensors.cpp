@@ -5,10 +5,10 @@
 #include <charconv>
 #include <cmath>
 #include <istream>
-#include <nlohmann/json.hpp>
 
 #include "base/errors.hpp"
 #include "io/files.hpp"
+#include "io/json.hpp"
 
 namespace heed::detail {
 namespace {
@@ -18,7 +18,7 @@ static_assert(std::endian::native == std::endian::little, "safetensors files are
 constexpr Index kLengthBytes = 8;
 constexpr Index kFloatBytes = 4;
 constexpr Index kMaxHeaderBytes = 100'000'000;  // the format's own limit
-constexpr int kMaxHeaderDepth = 3;              // header, tensor, shape
+constexpr std::size_t kMaxHeaderDepth = 3;      // header, tensor, shape
 
 std::vector<Index> sizes_of(const nlohmann::json& list) {
   require(list.is_array() && std::ranges::all_of(list, [](const auto& item) { return item.is_number_unsigned(); }),
@@ -26,17 +26,41 @@ std::vector<Index> sizes_of(const nlohmann::json& list) {
   return list.get<std::vector<Index>>();
 }
 
+std::string json_string(const std::string& text) { return nlohmann::json(text).dump(); }
+
+std::string json_list(const std::vector<Index>& numbers) {
+  std::string text = shape_text(numbers);
+  std::erase(text, ' ');
+  return text;
+}
+
+// The members' values are JSON already. A nlohmann::json of lists and objects is not safe to destroy: see json.hpp.
+std::string json_object(const std::map<std::string, std::string>& members) {
+  std::string text;
+  for (const auto& [key, value] : members) text += (text.empty() ? "" : ",") + json_string(key) + ':' + value;
+  return '{' + text + '}';
+}
+
 }  // namespace
+
+std::string shape_text(const std::vector<Index>& shape) {
+  std::string text;
+  for (const Index size : shape) text += (text.empty() ? "" : ", ") + std::to_string(size);
+  return '[' + text + ']';
+}
 
 void write_safetensors(const std::filesystem::path& path, const Metadata& metadata,
                        const std::vector<TensorPlace>& tensors, std::span<const float> numbers) {
-  nlohmann::json json = {{"__metadata__", metadata}};
+  Metadata quoted;
+  for (const auto& [key, value] : metadata) quoted[key] = json_string(value);
+  std::map<std::string, std::string> members;
+  members["__metadata__"] = json_object(quoted);
   for (const TensorPlace& tensor : tensors) {
-    json[tensor.name] = {{"dtype", "F32"},
-                         {"shape", tensor.shape},
-                         {"data_offsets", {tensor.offset * kFloatBytes, (tensor.offset + tensor.size) * kFloatBytes}}};
+    const std::vector<Index> offsets{tensor.offset * kFloatBytes, (tensor.offset + tensor.size) * kFloatBytes};
+    members[tensor.name] = json_object(
+        {{"dtype", json_string("F32")}, {"shape", json_list(tensor.shape)}, {"data_offsets", json_list(offsets)}});
   }
-  std::string header = json.dump();
+  std::string header = json_object(members);
   header.resize((header.size() + 7) / 8 * 8, ' ');  // aligns the tensors, for readers that map the file
   const Index length = std::ssize(header);
   require(length <= kMaxHeaderBytes, "the metadata is too large for a safetensors file");
@@ -71,11 +95,9 @@ SafetensorsReader::SafetensorsReader(std::istream& bytes) : bytes_(bytes) {
 }
 
 void SafetensorsReader::parse(const std::string& header) {
-  const auto json = nlohmann::json::parse(header, [](int depth, auto /*event*/, const auto& /*value*/) {
-    require(depth <= kMaxHeaderDepth, "the header is damaged: it is nested too deeply");
-    return true;
-  });
-  for (const auto& item : json.items()) {
+  const JsonDocument json =
+      naming([] { return "the header is damaged"; }, [&] { return JsonDocument(header, kMaxHeaderDepth); });
+  for (const auto& item : json.root().items()) {
     const nlohmann::json& value = item.value();
     if (item.key() == "__metadata__") {
       metadata_ = value.get<Metadata>();
@@ -108,7 +130,7 @@ void SafetensorsReader::check(const std::vector<TensorPlace>& expected) const {
     const Entry& entry = entries_.at(tensor.name);
     require(entry.type == "F32", "tensor ", tensor.name, " is of type ", entry.type, ", not F32");
     require(entry.shape == tensor.shape, "the file is inconsistent: tensor ", tensor.name, " has shape ",
-            nlohmann::json(entry.shape), ", but the metadata calls for ", nlohmann::json(tensor.shape));
+            shape_text(entry.shape), ", but the metadata calls for ", shape_text(tensor.shape));
     require(entry.end - entry.begin == tensor.size * kFloatBytes && extents.emplace(entry.begin, entry.end).second,
             "the file is inconsistent: tensor ", tensor.name, " has the wrong offsets");
   }

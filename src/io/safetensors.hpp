@@ -22,6 +22,9 @@ struct TensorPlace {
   Index size = 0;
 };
 
+// For messages: [2, 3].
+std::string shape_text(const std::vector<Index>& shape);
+
 void write_safetensors(const std::filesystem::path& path, const Metadata& metadata,
                        const std::vector<TensorPlace>& tensors, std::span<const float> numbers);
 

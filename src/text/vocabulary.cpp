@@ -17,6 +17,7 @@ Vocabulary::Vocabulary(Tokens sorted) : tokens_(std::move(sorted)) {
 Vocabulary Vocabulary::from_lines(const std::string& lines) {
   Tokens tokens;
   std::istringstream stream(lines);
+  stream.exceptions(std::ios::badbit);  // or it would swallow std::bad_alloc
   for (std::string token; std::getline(stream, token);) {
     require(token == " " || (!token.empty() && token == normalise_spaces(token)),
             "a vocabulary has a blank or padded token");

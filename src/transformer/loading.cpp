@@ -5,6 +5,7 @@
 #include "base/errors.hpp"
 #include "base/float_modes.hpp"
 #include "io/files.hpp"
+#include "io/safetensors.hpp"
 #include "kernels/table.hpp"
 #include "transformer/description.hpp"
 #include "transformer/loaded_model.hpp"
@@ -135,6 +136,14 @@ class Loader {
     if (!reads_) return {};
     PackedLinear layer(rows, inputs, *type, {{}, options_.weights, options_.precision, activation, gated}, &memory_);
     const float largest = largest_in(options_.weights == WeightFormat::kHalf ? Type::float16 : Type::float32);
+    if (layer.needs_balance()) {
+      Balance balance(inputs);
+      for (const Part& part : parts) {
+        for_pieces(*find(part.module + ".weight"), largest,
+                   [&](Index /*first*/, const MatrixOf<float>& piece) { balance.add(piece); });
+      }
+      layer.set_balance(balance);
+    }
     Index top = 0;
     for (const Part& part : parts) {
       for_pieces(*find(part.module + ".weight"), largest,
@@ -230,10 +239,10 @@ LoadedModel load_model(const std::filesystem::path& folder, const transformer::L
   const DefaultFloatModes modes;
   require(std::filesystem::is_directory(folder), utf8_of(folder),
           " is not a folder. A model is a folder with config.json and model.safetensors");
-  require(!std::filesystem::exists(folder / "adapter_config.json"), utf8_of(folder),
+  require(!std::filesystem::exists(file_in(folder, "adapter_config.json")), utf8_of(folder),
           " has an adapter_config.json. heed applies no adapter: merge it into the weights");
-  const Settings config = Settings::read(folder / "config.json");
-  const Settings generation_config = Settings::read_if_present(folder / "generation_config.json");
+  const Settings config = Settings::read(file_in(folder, "config.json"));
+  const Settings generation_config = Settings::read_if_present(file_in(folder, "generation_config.json"));
   const Description description = describe(config);
   const TensorFiles files(folder);
   Loader(description, files, options, false).model();

@@ -12,12 +12,8 @@ using detail::require;
 Sequence::Sequence(detail::SequenceState state) : state_(std::make_unique<detail::SequenceState>(std::move(state))) {}
 Sequence::Sequence(const Sequence& other) : Sequence(other.state()) {}
 Sequence::Sequence(Sequence&& other) noexcept = default;
+Sequence& Sequence::operator=(Sequence&& other) noexcept = default;
 Sequence::~Sequence() = default;
-
-Sequence& Sequence::operator=(Sequence other) noexcept {
-  state_.swap(other.state_);
-  return *this;
-}
 
 detail::SequenceState& Sequence::state() const {
   require(state_ != nullptr, "this Sequence was moved from");

@@ -1,10 +1,10 @@
 #include "heed/settings.hpp"
 
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "base/errors.hpp"
 #include "io/files.hpp"
+#include "io/json.hpp"
 
 namespace heed {
 namespace {
@@ -12,7 +12,7 @@ namespace {
 using detail::fail, detail::joined, detail::open_to_read, detail::refuse, detail::require, detail::utf8_of;
 
 constexpr Index kLargestJsonFile = Index{1} << 28;
-constexpr std::size_t kLongestQuote = 200;
+constexpr std::size_t kLongestQuote = 200, kMostDepth = 200;
 
 const nlohmann::json& json_at(const std::shared_ptr<const void>& value) {
   static const nlohmann::json null;
@@ -24,11 +24,9 @@ const nlohmann::json& json_at(const std::shared_ptr<const void>& value) {
 Settings Settings::parse(std::string_view text, const std::string& name) {
   Settings json;
   json.place_ = name + ":";
-  try {
-    json.value_ = std::make_shared<const nlohmann::json>(nlohmann::json::parse(text));
-  } catch (const nlohmann::json::exception& error) {
-    refuse(name, " is not valid JSON in UTF-8: ", std::string_view(error.what()).substr(0, kLongestQuote));
-  }
+  const auto document =
+      detail::naming([&] { return name; }, [&] { return std::make_shared<detail::JsonDocument>(text, kMostDepth); });
+  json.value_ = {document, &document->root()};
   require(json_at(json.value_).is_structured(), name, " holds neither a JSON object nor a list");
   return json;
 }
@@ -59,7 +57,9 @@ Settings Settings::child(const void* value, std::string place) const {
 
 bool Settings::is_text() const { return json_at(value_).is_string(); }
 bool Settings::is_list() const { return json_at(value_).is_array(); }
-bool Settings::equals(std::string_view json) const { return json_at(value_) == nlohmann::json::parse(json); }
+bool Settings::equals(std::string_view json) const {
+  return json_at(value_) == detail::JsonDocument(json, kMostDepth).root();
+}
 
 Settings Settings::operator[](std::string_view key) const {
   const nlohmann::json& object = json_at(value_);

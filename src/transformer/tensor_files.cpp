@@ -81,7 +81,7 @@ TensorMap tensors_of_shards(const fs::path& index) {
 fs::path entry_file(const fs::path& path) {
   if (!fs::is_directory(path)) return path;
   for (const char* name : {"model.safetensors", "model.safetensors.index.json"}) {
-    if (fs::exists(path / name)) return path / name;
+    if (fs::exists(file_in(path, name))) return file_in(path, name);
   }
   refuse(utf8_of(path), " has neither model.safetensors nor model.safetensors.index.json");
 }
@@ -95,12 +95,6 @@ void convert(const Matrix& from, const Matrix& to) {
 }
 
 }  // namespace
-
-std::string shape_text(const std::vector<Index>& shape) {
-  std::string text;
-  for (const Index size : shape) text += (text.empty() ? "" : ", ") + std::to_string(size);
-  return '[' + text + ']';
-}
 
 void StoredTensor::read_rows(Index first, const Matrix& to) const {
   if (to.rows == 0 || cols == 0) return;

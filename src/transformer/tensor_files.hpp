@@ -36,6 +36,4 @@ class TensorFiles {
   std::map<std::string, StoredTensor> tensors_;
 };
 
-std::string shape_text(const std::vector<Index>& shape);
-
 }  // namespace heed::detail

@@ -1,4 +1,5 @@
-heed_add_test(test_attention fast_test.cpp gradients_test.cpp numerics_test.cpp plan_test.cpp random_cases_test.cpp reported_faults_test.cpp)
+heed_add_test(test_attention fast_test.cpp gradients_test.cpp numerics_test.cpp plan_test.cpp random_cases_test.cpp reported_faults_test.cpp
+              shares_test.cpp)
 heed_run_test_on_integer_variants(test_attention "*fast products*,every kernel agrees*,what nobody sees*")
 heed_add_test(test_sparse sparse_api_test.cpp sparse_cases_test.cpp)
 heed_add_test(test_api any_scalar_test.cpp eigen_api_test.cpp errors_test.cpp)

@@ -2,6 +2,7 @@
 #include <Eigen/Core>
 #include <unsupported/Eigen/AutoDiff>
 
+#include "attention/hidden_nan.hpp"
 #include "heed/attention.hpp"
 #include "support/checks.hpp"
 #include "support/eigen.hpp"
@@ -43,7 +44,7 @@ TEST_CASE("long double keeps its precision") {
     CHECK(distance(exact(attention_weights(Q, K, options)), wanted.weights) <= kAllowed);
   }
   check_refused([&] { attention(Q, K, K); }, "differ in the width");
-  check_refused([&] { attention(K, K, K, {.dropout = 0.5}); }, "dropout and score_function need");
+  check_refused([&] { attention(K, K, K, {.dropout = 0.5, .dropout_seed = 0}); }, "dropout and score_function need");
 }
 
 TEST_CASE("AutoDiffScalar gives the gradients of attention_backward") {
@@ -64,6 +65,15 @@ TEST_CASE("AutoDiffScalar gives the gradients of attention_backward") {
     wanted << gradients.queries.reshaped(), gradients.keys.reshaped(), gradients.values.reshaped();
     CHECK(matrix_distance(found, wanted) <= kDoubleError);
   }
+}
+
+TEST_CASE("scalars without kernels hide NaN and show it as the others do") {
+  const auto is = [](long double found, double x) { return std::isnan(x) ? std::isnan(found) : found == x; };
+  check_hidden_nan([](long double x) { return x; }, is);
+  using Dual = Eigen::AutoDiffScalar<Eigen::VectorXd>;
+  check_hidden_nan(
+      [](double x) { return Dual(x, Eigen::Vector2d(1, x)); },
+      [&](const Dual& s, double x) { return is(s.value(), x) && (std::isnan(x) || s.derivatives().allFinite()); });
 }
 
 }  // namespace heed::test

@@ -187,4 +187,16 @@ TEST_CASE("states over shares of the keys merge into the state over all") {
   CHECK(matrix_distance(total.output, largest.topRows(20)) == 0);
 }
 
+TEST_CASE("any dropout_seed that is given or counted up is taken") {
+  const Eigen::MatrixXf x = Eigen::MatrixXf::Ones(20, 4);
+  const auto weights = [&](Index seed) { return attention_weights(x, x, {.dropout = 0.5, .dropout_seed = seed}); };
+  for (const Index seed : {Index{-1}, Index{1}, Index{INT64_MIN}, Index{INT64_MAX}}) CHECK(weights(seed) != weights(0));
+  Options options{.dropout = 0.5};
+  ++options.dropout_seed;
+  CHECK(attention_weights(x, x, options) == weights(1));
+  CHECK(options.dropout_seed++ == 1);
+  options.dropout_seed += 5;
+  CHECK(attention_weights(x, x, options) == weights(7));
+}
+
 }  // namespace heed::test

@@ -57,6 +57,7 @@ TEST_CASE("options that do not fit") {
   check_options({.query_starts = {0, 4, 3}, .key_starts = {0, 1, 5}}, "query_starts falls from 4 to 3");
   check_options({.key_starts = {0, 5}}, "query_starts has 0 entries");
   for (const double rate : {-0.1, 1.0, kNaN}) check_options({.dropout = rate}, "outside [0, 1)");
+  check_options({.dropout = 0.1}, "dropout needs a dropout_seed");
 }
 
 TEST_CASE("views that do not fit") {

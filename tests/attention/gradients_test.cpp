@@ -169,7 +169,7 @@ TEST_CASE("dropout drops its share, independently across rows, columns, heads an
   Case c = even_case(Type::float32, kSide, kSide, [](Index) { return 0; });
   c.queries = Array({2, 2, kSide, 1});
   c.keys = c.values = Array({2, 1, kSide, 1});
-  c.options.dropout = 0.25;
+  c.options = {.dropout = 0.25, .dropout_seed = 0};
   const Array weights = run_weights(c, Path::tiles);
   c.options.dropout_seed = 1;
   const Array reseeded = run_weights(c, Path::tiles);

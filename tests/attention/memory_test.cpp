@@ -114,11 +114,16 @@ TEST_CASE("with a workspace, a repeated call of any shape allocates nothing") {
     for (const Index rows : {n, m, n, n, m, m}) x.push_back(normal_matrix<RowMatrixXf>(rows, 16, random));
     x[0](0, 0) = 1e30F;  // for the exact fallback
     const auto view = [&](std::size_t i) { return View(x[i].data(), {1, 1, x[i].rows(), 16}); };
+    Eigen::MatrixXd statistics(n, 2);
+    const StateView state{view(2), View(&statistics(0, 0), {1, 1, n, 1}), View(&statistics(0, 1), {1, 1, n, 1})};
     const Options options{.executor = &pool, .workspace = &workspace};
     for (const bool is_repeated : {false, true}) {
       const std::size_t before = allocations;
       attention_into(x[2], x[0], x[1], x[1], options);
       attention_backward_into(GradientViews{view(3), view(4), view(5)}, view(2), view(0), view(1), view(1), options);
+      attention_state_into(state, view(0), view(1), view(1), options);
+      attention_backward_into(GradientViews{view(3), view(4), view(5)}, view(2), view(0), view(1), view(1), state,
+                              options);
       if (is_repeated) CHECK(allocations - before == 0);
     }
     CHECK(x[2] == attention(x[0], x[1], x[1]));

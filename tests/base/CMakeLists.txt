@@ -6,3 +6,10 @@ endif()
 foreach(rule exports extensions includes)
   add_test(NAME ${rule} COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/check_${rule}.cmake)
 endforeach()
+
+# The script builds with no flags but its own.
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_CXX_FLAGS AND NOT BUILD_SHARED_LIBS)
+  add_test(NAME layout_flags COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/check_layout_flags.sh
+           ${CMAKE_CURRENT_SOURCE_DIR}/layout_flags.cpp ${CMAKE_CXX_COMPILER} -I${PROJECT_SOURCE_DIR}/include
+           $<TARGET_FILE:heed> -pthread)
+endif()

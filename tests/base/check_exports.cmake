@@ -8,7 +8,7 @@ foreach(header IN LISTS headers)
   string(REPLACE "{}" "" text "${text}")
   string(REPLACE ";" "@" text "${text}")  # which would cut CMake's lists
   string(REGEX MATCHALL "\n[A-Za-z[][^@{}]*\\)@" declarations "${text}")
-  list(FILTER declarations EXCLUDE REGEX "HEED_API|^\n(static_assert|template|using|inline) ?")
+  list(FILTER declarations EXCLUDE REGEX "HEED_(MODEL_)?API|^\n(static_assert|template|using|inline) ?")
   foreach(declaration IN LISTS declarations)
     message(SEND_ERROR "${header} lacks HEED_API in:${declaration}")
   endforeach()

@@ -73,7 +73,7 @@ TEST_CASE("sharing at several depths changes no option's result, and threads cha
         {.causal = true, .window_left = 300, .global_keys = 20},
         {.key_lengths = {0, 64, 100, 2100, 2300, 5, 2330, 2390}, .query_lengths = {1, 1, 0, 1, 1, 1, 1, 1}},
         {.causal = true, .query_starts = {0, 3, 3, 4, 4, 4, 6, 7, 8}},
-        {.dropout = 0.3},
+        {.dropout = 0.3, .dropout_seed = 0},
         {.score_function = by_sequence}}) {
     const MatrixXf shared = attend_all(Family::pointers(family.forks), Q, options);
     CHECK(matrix_distance(shared, attend_all(Family::pointers(family.apart), Q, options)) <= kFloatError);

@@ -16,6 +16,15 @@ TEST_CASE("a random walk over many caches, with failing allocations") {
   }
 }
 
+TEST_CASE("an assignment that runs out of memory throws, and changes nothing") {
+  const Eigen::MatrixXf x = Eigen::MatrixXf::Ones(100, 8);
+  KvCache a({.key_width = 8}), b({.key_width = 4});
+  a.append(x, x);
+  b.append(x.topLeftCorner(3, 4), x.topLeftCorner(3, 4));
+  CHECK(fail_each_allocation([&] { b = a; }, [&] { CHECK(b.keys() == x.topLeftCorner(3, 4)); }) > 0);
+  CHECK(b.keys() == x);
+}
+
 TEST_CASE("a fork costs its list of pages, and leaves the original's room alone") {
   const Eigen::MatrixXf x = Eigen::MatrixXf::Ones(6410, 64);
   KvCache prompt({.key_width = 64});

@@ -72,9 +72,9 @@ find_package_seq2seq/pairs
 
 # The shared library exports nothing but functions that a header marks.
 nm --dynamic --defined-only --demangle "moved shared"/lib*/libheed.so | cut -d' ' -f3- >exported
-grep -q '^heed::attention(' exported
+grep -q '^heed::attention\[' exported
 while read -r symbol; do
-  name=$(echo "$symbol" | sed -n 's/\[abi:[a-z0-9]*\]//; s/(.*//; s/^heed::\(.*::\)\{0,1\}//p')
+  name=$(echo "$symbol" | sed -n 's/\[abi:[^]]*\]//g; s/(.*//; s/^heed::\(.*::\)\{0,1\}//p')
   if [ -z "$name" ] || ! grep -rqE "HEED_API( .*)? $name\(" "$root/include"; then
     echo "The shared library exports $symbol, which no header needs." >&2
     exit 1

@@ -95,7 +95,7 @@ TEST_CASE_FIXTURE(Draw, "layer: gradients agree with finite differences") {
   SUBCASE("plain") {}
   SUBCASE("no biases, causal, dropout") {
     shape.biases = false;
-    options = {.causal = true, .dropout = 0.3};
+    options = {.causal = true, .dropout = 0.3, .dropout_seed = 0};
   }
   SUBCASE("cross-attention, grouped heads, packed sequences") {
     shape = {.width = 6, .heads = 4, .kv_heads = 2, .head_width = 3, .key_input_width = 7, .value_input_width = 2};

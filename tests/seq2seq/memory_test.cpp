@@ -6,6 +6,11 @@
 using namespace heed::seq2seq;
 using heed::Index;
 
+TEST_CASE("wherever memory runs out in loading a model, std::bad_alloc is thrown") {
+  const std::filesystem::path path = HEED_TEST_DATA "/version-2-recurrent.safetensors";
+  CHECK(heed::test::fail_each_allocation([&] { Model::load(path); }, [] {}) > 100);
+}
+
 TEST_CASE("memory that runs out in training's tasks reaches the caller under the user's own executor") {
   struct {
     static Index concurrency() { return 2; }

@@ -18,8 +18,8 @@ void* allocate(std::size_t size, std::size_t alignment) {
   ++allocations;
   bytes_allocated += size;
   std::size_t room = size + alignment;
-  void* const block =
-      allocations_until_failure-- == 0 || size > PTRDIFF_MAX ? nullptr : std::malloc(sizeof(Header) + room);
+  const bool fails = (failures_last && allocations_until_failure == 0) || allocations_until_failure-- == 0;
+  void* const block = fails || size > PTRDIFF_MAX ? nullptr : std::malloc(sizeof(Header) + room);
   if (block == nullptr) throw std::bad_alloc();
   void* memory = static_cast<Header*>(block) + 1;
   std::align(alignment, size, memory, room);

@@ -3,6 +3,7 @@
 #include <Eigen/SparseCore>
 #include <algorithm>
 #include <cstring>
+#include <deque>
 #include <stdexcept>
 
 #include "base/tensors.hpp"
@@ -105,6 +106,17 @@ struct Call {
   Options options;
 };
 
+Backward gradients_of(const Case& c, const Call& call, const Array& d_output, const detail::Outputs& saved) {
+  const auto like = [&](Axes shape, Layout layout) { return Buffer(Array(shape, kUnwritten), c.type, layout); };
+  Buffer queries = like(c.queries.shape, c.output_layout), keys = like(c.keys.shape, c.value_layout);
+  Buffer values = like(c.values.shape, c.key_layout), bias = like(c.bias.shape, c.score_layout);
+  Buffer sinks = like({1, c.options.sinks.size(), 1, 1}, c.output_layout),
+         edge_bias = like(c.edge_bias.shape, c.score_layout);
+  differentiate(Buffer(d_output, c.type, c.query_layout).tensor, call.inputs(), call.options, saved,
+                {queries.tensor, keys.tensor, values.tensor, bias.tensor, sinks.tensor, edge_bias.tensor});
+  return {queries.take(), keys.take(), values.take(), bias.take(), sinks.take(), edge_bias.take()};
+}
+
 }  // namespace
 
 Array rounded(const Array& array, Type type) { return Buffer(array, type, Layout::row_major).take(); }
@@ -165,15 +177,23 @@ std::vector<detail::SparseRows> run_sparse_weights(const Case& c) {
 Backward run_backward(const Case& c, const Array& d_output, bool with_saved_state) {
   const Call call(c);
   if (with_saved_state) attend(call.inputs(), call.options, call.state());
-  const auto like = [&](Axes shape, Layout layout) { return Buffer(Array(shape, kUnwritten), c.type, layout); };
-  Buffer queries = like(c.queries.shape, c.output_layout), keys = like(c.keys.shape, c.value_layout);
-  Buffer values = like(c.values.shape, c.key_layout), bias = like(c.bias.shape, c.score_layout);
-  Buffer sinks = like({1, c.options.sinks.size(), 1, 1}, c.output_layout),
-         edge_bias = like(c.edge_bias.shape, c.score_layout);
-  differentiate(Buffer(d_output, c.type, c.query_layout).tensor, call.inputs(), call.options,
-                with_saved_state ? call.state() : detail::Outputs{},
-                {queries.tensor, keys.tensor, values.tensor, bias.tensor, sinks.tensor, edge_bias.tensor});
-  return {queries.take(), keys.take(), values.take(), bias.take(), sinks.take(), edge_bias.take()};
+  return gradients_of(c, call, d_output, with_saved_state ? call.state() : detail::Outputs{});
+}
+
+Backward run_backward_in_shares(const std::vector<Case>& shares, const Array& d_output) {
+  const std::deque<Call> calls(shares.begin(), shares.end());
+  const detail::Outputs merged = calls[0].state();
+  for (const Call& call : calls) attend(call.inputs(), call.options, call.state());
+  for (std::size_t i = 1; i < calls.size(); ++i) merge_states(merged, calls[i].state());
+  Backward total = gradients_of(shares[0], calls[0], d_output, merged);
+  for (std::size_t i = 1; i < calls.size(); ++i) {
+    const Backward part = gradients_of(shares[i], calls[i], d_output, merged);
+    for (const auto of :
+         {&Backward::queries, &Backward::keys, &Backward::values, &Backward::bias, &Backward::edge_bias}) {
+      std::ranges::transform((total.*of).numbers, (part.*of).numbers, (total.*of).numbers.begin(), std::plus());
+    }
+  }
+  return total;
 }
 
 double largest_number(Type type) {

@@ -63,6 +63,9 @@ Forward run_forward(const Case& c, Path path);
 Array run_weights(const Case& c, Path path);
 std::vector<detail::SparseRows> run_sparse_weights(const Case& c);
 Backward run_backward(const Case& c, const Array& d_output, bool with_saved_state);
+// Merges the states of cases that differ in the keys that they see, and adds up the gradients that each gets from that.
+// The sinks' gradient is the first case's.
+Backward run_backward_in_shares(const std::vector<Case>& shares, const Array& d_output);
 
 Array rounded(const Array& array, Type type);
 double largest_number(Type type);

@@ -271,12 +271,15 @@ std::string sparse_weights_disagreement(const Case& c) {
 
 std::string backward_disagreement(const Case& c, Random& random) {
   const Array d_output = rounded(random.normals(c.rows_of(c.values.shape[3])), c.type);
-  const Backward wanted = reference(c, d_output).backward;
   const Backward found = run_backward(c, d_output, random.chance(0.5));
+  return gradients_disagreement(c, found, reference(c, d_output).backward, tolerance(c.type));
+}
+
+std::string gradients_disagreement(const Case& c, const Backward& found, const Backward& wanted, double relative) {
   // A gradient is a sum over tokens of differences of sums over features, and may cancel to nothing.
   const auto terms = static_cast<double>(c.queries.shape[1] * c.queries.shape[2] * c.values.shape[3]);
   const auto allowed = [&](const Array& a) {
-    return tolerance(c.type) * (a.largest() + std::sqrt(terms)) / (1 - c.options.dropout);
+    return relative * (a.largest() + std::sqrt(terms)) / (1 - c.options.dropout);
   };
   std::ostringstream report;
   compare(report, "queries", found.queries, wanted.queries, allowed(wanted.queries));

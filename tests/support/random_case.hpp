@@ -24,5 +24,6 @@ void poison_what_is_hidden(Case& c, Random& random);
 std::string forward_disagreement(const Case& c);
 std::string sparse_weights_disagreement(const Case& c);
 std::string backward_disagreement(const Case& c, Random& random);
+std::string gradients_disagreement(const Case& c, const Backward& found, const Backward& wanted, double relative);
 
 }  // namespace heed::test

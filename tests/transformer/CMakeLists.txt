@@ -1,4 +1,7 @@
 heed_add_test(test_transformer checkpoint.cpp folder_test.cpp model_test.cpp plain_model.cpp)
+if(heed_tests_replace_new)
+  target_sources(test_transformer PRIVATE ../support/allocations.cpp memory_test.cpp)
+endif()
 target_link_libraries(test_transformer PRIVATE heed::transformer nlohmann_json::nlohmann_json)
 target_compile_options(test_transformer PRIVATE ${heed_signed_index_flags})
 

@@ -100,7 +100,7 @@ TEST_CASE("damaged folders are refused by name") {
   folder.write("model.safetensors.index.json", R"({"weight_map": {"a": "../a.safetensors"}})");
   check_refused(load, "must be a file beside the index");
   folder.write("config.json", "{");
-  check_refused(load, "config.json is not valid JSON");
+  check_refused(load, "config.json: it is not valid JSON");
 
   checkpoint.tensors.at("model.layers.1.mlp.up_proj.weight").numbers[5] = kNaN;
   check_refused([&] { output_of(checkpoint); }, "model.layers.1.mlp.up_proj.weight holds a NaN");

@@ -17,7 +17,9 @@ class CacheStore {
   HEED_API CacheStore(Type type, const CacheShape& shape);
   HEED_API CacheStore(const CacheStore& other);
   HEED_API CacheStore(CacheStore&& other) noexcept;
-  HEED_API CacheStore& operator=(CacheStore other) noexcept;
+  // One noexcept operator that took a value would make GCC declare the copy assignment of its owners noexcept too.
+  CacheStore& operator=(const CacheStore& other) { return *this = CacheStore(other); }
+  HEED_API CacheStore& operator=(CacheStore&& other) noexcept;
   HEED_API ~CacheStore();
 
   Type type() const { return type_; }

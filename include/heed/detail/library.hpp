@@ -40,9 +40,12 @@ HEED_API void attend(const Inputs& inputs, const Options& options, const Outputs
 // For each entry of the batch, and each of its heads.
 HEED_API std::vector<SparseRows> list_weights(const Inputs& inputs, const Options& options);
 
-// `saved` is what attend() wrote, or empty.
+// A caller that knows that a state was never merged can save a forward pass.
+enum class SavedFor { kAnyKeys, kTheseKeys };
+
+// `saved` is what attend() or merge_states() wrote, or empty.
 HEED_API void differentiate(const Tensor& d_output, const Inputs& inputs, const Options& options, const Outputs& saved,
-                            const GradientOutputs& gradients);
+                            const GradientOutputs& gradients, SavedFor saved_for = SavedFor::kAnyKeys);
 
 HEED_API void merge_states(const Outputs& total, const Outputs& share);
 

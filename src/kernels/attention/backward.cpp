@@ -145,18 +145,31 @@ class Backward {
     if (i >= panel_.end) return;
     const double maximum = *static_cast<const double*>(head_->maximum.at(i, 0));
     const double sum = *static_cast<const double*>(head_->sum.at(i, 0));
-    if (sum > 0 && is_finite(static_cast<T>(maximum)) && is_finite(query_squares) && is_finite(mean)) {
+    const Share share = share_at(gradients_->shares, i);
+    mean -= static_cast<T>(share.surplus);
+    if (sum > 0 && is_finite(static_cast<T>(maximum)) && is_finite(query_squares) && is_finite(mean) &&
+        is_finite(share.fraction)) {
+      if (share.fraction == 0) return;
       maximum_[row] = static_cast<T>(maximum);
       inverse_sum_[row] = static_cast<T>(1 / sum);
       mean_[row] = mean;
-      if (!gradients_->sink_terms.given()) return;
-      const auto sink = static_cast<T>(head_->sink);  // as the maximum saw it
-      *static_cast<double*>(gradients_->sink_terms.at(i, 0)) = -::exp(sink - maximum_[row]) / sum * mean;
+      if (gradients_->sink_terms.given()) {
+        const auto sink = static_cast<T>(head_->sink);  // as the maximum saw it
+        *gradients_->sink_terms.as<double>().row(i) = -::exp(sink - maximum_[row]) * share.fraction / sum * mean;
+      }
+      if (share.fraction < 1) scale_weights(row, share.fraction);
       return;
     }
     if (sum != 0) doubts_->add(*head_, i);
     set_zero(query_rows_ + row * key_step_, key_step_);
     set_zero(d_output_rows_ + row * value_step_, value_step_);
+  }
+
+  // The factor goes into the maximum as far as that can hold it, so that no weight becomes subnormal.
+  void scale_weights(Index row, double factor) {
+    const double wanted = -::log(factor), before = maximum_[row];
+    maximum_[row] = static_cast<T>(before + wanted);
+    inverse_sum_[row] = static_cast<T>(inverse_sum_[row] * ::exp(maximum_[row] - before - wanted));
   }
 
   void start_tile(Range tile) {

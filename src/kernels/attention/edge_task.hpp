@@ -16,9 +16,9 @@ struct EdgeRecord {
 };
 
 struct EdgeHead : Head {
-  Matrix edge_bias;                        // edges × 1
-  Matrix d_output, d_queries, sink_terms;  // in the backward pass
-  EdgeRecord* records;                     // but for the forward pass: where the next one goes
+  Matrix edge_bias;                                // edges × 1
+  Matrix d_output, d_queries, sink_terms, shares;  // in the backward pass
+  EdgeRecord* records;                             // but for the forward pass: where the next one goes
 };
 
 inline constexpr Index kMostEdgeHeads = 8;  // of one task

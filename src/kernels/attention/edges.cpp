@@ -237,16 +237,19 @@ class Edges {
   bool differentiate(EdgeHead& head, const Row& row, Index i, Index r) const {
     const EdgeList edges = row.edges;
     const double inverse = 1.0 / row.sum, scale = head.scoring->scale;
+    const Share share = share_at(head.shares, i);
     EdgeRecord* const records = head.records;
     scorer_.multiply(head, Tokens::values, edges, row.d_output.row(r), T(1), d_scores_);
     double mean = 0;
     for (Index e = 0; e < edges.count; ++e) {
       const double weight = weight_of(row.scores[e], inverse), factor = dropout_factor(head, i, edges.keys[e]);
       const double d_weight = factor * d_scores_[e];
-      records[e] = {i,      edges.keys[e], edges.numbers != nullptr ? edges.numbers[e] : 0, weight * factor,
-                    weight, d_weight};
+      const double merged = weight_of(row.scores[e], inverse * share.fraction);
+      records[e] = {i,      edges.keys[e], edges.numbers != nullptr ? edges.numbers[e] : 0, merged * factor,
+                    merged, d_weight};
       mean += weight * d_weight;
     }
+    mean -= share.surplus;
     for (Index e = 0; e < edges.count; ++e) {
       EdgeRecord& record = records[e];
       record.d_score *= record.d_product - mean;
@@ -256,7 +259,8 @@ class Edges {
     if (!is_finite(mean) || !mix(head, Tokens::keys, edges, d_scores_, T(1), row.results, r)) return false;
     head.records += edges.count;
     if (head.sink_terms.given() && edges.count > 0) {
-      write(head.sink_terms, i, 0, -weight_of(exp<kBoost>(static_cast<T>(head.sink) - row.maximum), inverse) * mean);
+      const T sink = exp<kBoost>(static_cast<T>(head.sink) - row.maximum);
+      write(head.sink_terms, i, 0, -weight_of(sink, inverse * share.fraction) * mean);
     }
     return true;
   }

@@ -51,9 +51,21 @@ struct Head {
   std::uint32_t query_seed, key_seed, dropped_below;
 };
 
+// How a query's softmax over the call's keys lies within a merged one. See attention/shares.hpp.
+struct Share {
+  double fraction = 1, surplus = 0;
+};
+
+// shares: n × 2 in double, or not given if the call has all keys.
+HEED_INLINE Share share_at(const Matrix& shares, Index i) {
+  if (!shares.given()) return {1, 0};
+  return {*shares.as<double>().at(i, 0), *shares.as<double>().at(i, 1)};
+}
+
 struct HeadGradients {
   Matrix d_output, queries, keys, values, bias;
-  Matrix sink_terms;  // n × 1, in double: each query's share of its sink's gradient
+  Matrix sink_terms;  // n × 1, in double: what each query adds to its sink's gradient
+  Matrix shares;
 };
 
 }  // namespace heed::detail

@@ -78,7 +78,7 @@ class AttentionPass {
   void backward(const MatrixOf<T>& d_queries, const MatrixOf<T>& d_keys_values, const MatrixOf<T>& d_output,
                 const Options& options) const {
     differentiate(as_tensor(d_output), inputs_, options, state_,
-                  {as_tensor(d_queries), half(d_keys_values, 0), half(d_keys_values, 1)});
+                  {as_tensor(d_queries), half(d_keys_values, 0), half(d_keys_values, 1)}, SavedFor::kTheseKeys);
   }
 
   // Of a single sequence: queries × (heads · keys).
