@@ -64,6 +64,7 @@ FAULTS = [
     ("a gate changes places", "nn/packed_linear.cpp", "* 2 + row / outputs_", "* 2 + 1 - row / outputs_"),
     ("a worker keeps other rows", "nn/multiply.cpp", "held_by(worker) == rows.begin", "held_by(worker) >= 0"),
     ("a norm's gradient drops rows", "nn/norm.cpp", "i < shares.rows", "i < smaller(shares.rows, 1)"),
+    ("no input stands out", "nn/balance.cpp", "kStandsOut = 2", "kStandsOut = 1e30F"),
     ("a rotation is not undone", "nn/rotate.cpp", "inverse ? -1 : 1", "1"),
     ("Adam does not clip", "nn/adam.cpp", "clip * gradients[i]", "gradients[i]"),
     ("a layer forgets cached positions", "nn/staged_tokens.cpp", "caches_[i]->size()", "0"),
@@ -74,6 +75,8 @@ FAULTS = [
     ("logits stay in the wrong row", "transformer/generation.cpp", "i >= 0 && places[i] != i", "false"),
     ("all members share a seed", "seq2seq/learner.cpp", " + static_cast<std::uint64_t>(member)", ""),
     ("a resumed training starts again", "seq2seq/checkpoint.cpp", 'file.integer("step")', "0"),
+    ("any model may replace one", "seq2seq/model_place.cpp", "kMostLoss = 0.1", "kMostLoss = 1"),
+    ("a header's order is ignored", "seq2seq/reading/columns.cpp", "named ? *named : columns_by", "columns_by"),
     ("a substitution is free", "seq2seq/evaluation.cpp", "token == b[j] ? 0 : 1", "0"),
     ("directions are not averaged", "seq2seq/ensemble.cpp", "+ scores[s][i]) / 2", "+ scores[s][i])"),
 ]

@@ -144,8 +144,11 @@ def heed_speed(program: Path, sizes: Sizes, pairs: list[Pair]) -> float:
         data = Path(folder, "pairs.tsv")
         data.write_text("".join(f"{source}\t{target}\n" for source, target in pairs), encoding="utf-8")
         flags = {"data": data, "model": Path(folder, "model"), "source": "chars", "epochs": 1, "validation": 0}
+        flags |= {"network": "recurrent", "coverage": "false", "ensemble": 1, "batch": 64}  # the twin's
+        flags |= {"label_smoothing": 0, "weight_decay": 0, "averaging": 0}
         words = [f"--{name.replace('_', '-')}={value}" for name, value in (flags | asdict(sizes)).items()]
-        log = subprocess.run([program, "train", *words], check=True, capture_output=True, text=True).stderr
+        # One short epoch may learn nothing, which is a failure to the program but not here.
+        log = subprocess.run([program, "train", *words], check=False, capture_output=True, text=True).stderr
     return float(re.findall(r"(\d+) pairs/s", log)[-1])
 
 
@@ -172,7 +175,7 @@ def agree(program: Path, model: Path, pairs: list[Pair]) -> bool:
     )
     twin.load_state_dict(tensors)
 
-    command = [str(program), "predict", f"--model={model}", "--best=1"]
+    command = [str(program), "predict", f"--model={model}", "--best=1", "--unknown=skip"]
     sources = "".join(f"{source}\n" for source, _ in pairs)
     output = subprocess.run(command, input=sources, check=True, capture_output=True, text=True).stdout
     lines = [line.split("\t") for line in output.splitlines()]

@@ -16,6 +16,7 @@ namespace {
 constexpr Index kMostWarnings = 10;
 
 void print(const seq2seq::Prediction& prediction, const std::string& source, bool scores) {
+  if (prediction.hypotheses.empty()) std::cout << '\n';
   for (const seq2seq::Hypothesis& hypothesis : prediction.hypotheses) {
     if (scores && !prediction.source.empty()) {
       std::cout << source << '\t' << hypothesis.text << '\t' << hypothesis.log_probability << '\n';
@@ -23,6 +24,12 @@ void print(const seq2seq::Prediction& prediction, const std::string& source, boo
       std::cout << hypothesis.text << '\n';
     }
   }
+}
+
+std::string refusal_of(const seq2seq::Prediction& prediction) {
+  std::string causes;
+  for (const std::string& warning : prediction.warnings) causes += warning + "; ";
+  return causes + "--unknown skip guesses from the rest";
 }
 
 // split_text() knows nothing of the encoding that a line came in.
@@ -48,7 +55,8 @@ void check_distinct(const std::string& output, const std::string& input) {
   }
 }
 
-// A line that cannot be read gets an empty line, so that the rest stay in step, and makes the exit status 1.
+// A line that cannot be read, or has an unknown token, gets an empty line, so that the rest stay in step, and makes the
+// exit status 1.
 int predict(const Arguments& arguments) {
   const auto model = seq2seq::Model::load(path_of(arguments.model));
   std::cout << std::fixed << std::setprecision(4);
@@ -72,9 +80,14 @@ int predict(const Arguments& arguments) {
     const std::vector<seq2seq::Prediction> predictions = model.predict_all(lines, arguments.decoding);
     for (std::size_t i = 0; i < lines.size(); ++i) {
       ++done;
-      for (const std::string& warning : predictions[i].warnings) {
-        if (++repeats[warning] <= kMostWarnings)
-          std::cerr << "seq2seq: warning: line " << done << ": " << warning << '\n';
+      if (predictions[i].hypotheses.empty()) {
+        std::cerr << "seq2seq: line " << done << ": " << refusal_of(predictions[i]) << '\n';
+        status = 1;
+      } else {
+        for (const std::string& warning : predictions[i].warnings) {
+          if (++repeats[warning] <= kMostWarnings)
+            std::cerr << "seq2seq: warning: line " << done << ": " << warning << '\n';
+        }
       }
       print(predictions[i], lines[i], arguments.scores);
     }
@@ -113,6 +126,7 @@ int align(const Arguments& arguments) {
   seq2seq::DecodingOptions options = arguments.decoding;
   options.alignment = true;
   const seq2seq::Prediction prediction = model.predict(arguments.source, options);
+  if (prediction.hypotheses.empty()) throw std::invalid_argument(refusal_of(prediction));
   for (const std::string& warning : prediction.warnings) std::cerr << "seq2seq: warning: " << warning << '\n';
   const seq2seq::Hypothesis& best = prediction.hypotheses.front();
   if (best.tokens.empty()) throw std::invalid_argument("the prediction is empty, so there is nothing to align");

@@ -15,6 +15,7 @@ struct Arguments {
   std::string model;
   GivenSettings settings;  // train
   std::string validation_data;
+  bool replace = false;
   seq2seq::DecodingOptions decoding;
   bool scores = false;    // predict: print source, prediction and log-probability
   double validation = 0;  // evaluate: only the share that training held out

@@ -12,7 +12,7 @@
 namespace heed::examples {
 
 inline void add_encoding_flag(CLI::App& command, DataFlags& flags) {
-  command.add_option("--encoding", flags.encoding, "Of the input, such as UTF-16 or LATIN1 (UTF-8)");
+  command.add_option("--encoding", flags.encoding, "Of the input, such as UTF-16 or CP1252 (UTF-8)");
 }
 
 inline void add_data_flags(CLI::App& command, DataFlags& flags) {

@@ -44,11 +44,13 @@ void add_training_flags(CLI::App& train, Arguments& arguments) {
       .add_option("--validation-data", arguments.validation_data,
                   "Pairs that choose the best epoch; then none is held out")
       ->excludes("--validation");
+  train.add_flag("--replace", arguments.replace, "Replace an earlier model even by a far worse one");
 }
 
 int run(int argc, char** argv) {
   Arguments arguments;
   heed::Index threads = 1;
+  std::string unknown = "refuse";
   CLI::App app(
       "Learns to turn one sequence into another, from pairs of source<TAB>target in UTF-8.\n"
       "A line may have 16384 bytes, and each side 256 tokens.",
@@ -65,6 +67,12 @@ int run(int argc, char** argv) {
     command->add_option("--model", arguments.model, "The model's safetensors file")->required();
     if (command != train) command->add_option("--beam", arguments.decoding.beam, "Width of the search; 1 is greedy");
     if (command != align) command->add_option("--threads", threads, "Threads to use")->check(CLI::Range(1, 1024));
+  }
+  for (CLI::App* command : {predict, evaluate, align}) {
+    command
+        ->add_option("--unknown", unknown,
+                     "A source with a token that the model never saw is refused, or read without it")
+        ->check(CLI::IsMember({"refuse", "skip"}));
   }
   for (CLI::App* command : {train, evaluate}) heed::examples::add_data_flags(*command, arguments.data_flags);
   heed::examples::add_encoding_flag(*predict, arguments.data_flags);
@@ -85,6 +93,7 @@ int run(int argc, char** argv) {
 
   arguments.scores = best->count() > 0;
   if (predict->count("--beam") == 0 && arguments.scores) arguments.decoding.beam = arguments.decoding.best;
+  if (unknown == "skip") arguments.decoding.unknown = heed::seq2seq::Unknown::kSkip;
   heed::ThreadPool pool(threads);
   arguments.decoding.executor = &pool;
   if (*train) return heed::examples::train(arguments);
@@ -101,7 +110,7 @@ int main(int argc, char** argv) {
     if (!std::cout.flush()) throw std::runtime_error("cannot write to standard output");
     return status;
   } catch (const std::exception& error) {
-    std::cerr << "seq2seq: " << heed::examples::cause_of(error) << '\n';
+    std::cerr << "seq2seq: " << heed::examples::with_flags(heed::examples::cause_of(error)) << '\n';
     return 1;
   }
 }

@@ -28,43 +28,26 @@ std::optional<Value> if_given(const GivenSettings& given, const char* flag, Valu
   return given.flags.contains(flag) ? std::optional(value) : std::nullopt;
 }
 
-// A network's own flag selects it.
+// A flag that only one network has selects it.
 std::optional<NetworkKind> given_network(const GivenSettings& given) {
   std::optional<NetworkKind> network = if_given(given, "--network", given.values.architecture.network);
   for_each_setting([&](const char* flag, Scope scope, const char* /*help*/) {
-    if (network || scope == Scope::kAll || !given.flags.contains(flag)) return;
-    network = scope == Scope::kTransformer ? NetworkKind::kTransformer : NetworkKind::kRecurrent;
+    if (network || !given.flags.contains(flag)) return;
+    if (scope == Scope::kTransformer) network = NetworkKind::kTransformer;
+    if (scope == Scope::kRecurrent) network = NetworkKind::kRecurrent;
   });
   return network;
 }
 
-// The library's defaults, so that a command line which sizes the recurrent network keeps its result. But three epochs
-// teach nothing where there are few pairs.
-seq2seq::Recipe default_recipe(const GivenSettings& given, Index pairs) {
-  constexpr Index kLeastPairsSeen = 50'000, kMostEpochs = 60;
-  seq2seq::Recipe recipe;
-  if (!given.flags.contains("--epochs")) {
-    recipe.training.epochs =
-        std::clamp(kLeastPairsSeen / std::max<Index>(pairs, 1), recipe.training.epochs, kMostEpochs);
-  }
-  return recipe;
-}
-
 seq2seq::Recipe fresh_recipe(const GivenSettings& given, const std::vector<seq2seq::Pair>& pairs) {
-  const std::optional<NetworkKind> network = given_network(given);
-  if (network == NetworkKind::kRecurrent && !given.flags.contains("--network"))
-    return default_recipe(given, std::ssize(pairs));
   seq2seq::Recipe recipe =
       seq2seq::recommend(pairs, {if_given(given, "--source", given.values.architecture.source),
-                                 if_given(given, "--target", given.values.architecture.target), network,
+                                 if_given(given, "--target", given.values.architecture.target), given_network(given),
                                  if_given(given, "--epochs", given.values.training.epochs)});
 
-  // What is chosen must suit what is given. The budget knows nothing of given sizes, so those get one network.
+  // What is chosen must suit what is given.
   seq2seq::Architecture& a = recipe.architecture;
   const seq2seq::Architecture& wanted = given.values.architecture;
-  for_each_setting([&](const char* flag, Scope scope, const char* /*help*/) {
-    if ((scope == Scope::kGru || scope == Scope::kTransformer) && given.flags.contains(flag)) a.ensemble = 1;
-  });
   if (wanted.score == seq2seq::Score::kNone) a.coverage = false;
   if (wanted.score == seq2seq::Score::kDot || wanted.score == seq2seq::Score::kScaledDot) {
     if (given.flags.contains("--decoder")) a.encoder = wanted.decoder / 2;

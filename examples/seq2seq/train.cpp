@@ -21,7 +21,6 @@ class ProgressReport {
   void operator()(const seq2seq::Progress& progress) {
     if (first_step_ == 0) {
       first_step_ = progress.step;
-      first_loss_ = progress.loss;
       start_ = shown_ = Clock::now();
       if (first_step_ > 1) std::fprintf(stderr, "resuming after step %lld\n", static_cast<long long>(first_step_ - 1));
     } else {
@@ -29,14 +28,11 @@ class ProgressReport {
     }
     loss_ += progress.loss;
     ++batches_;
-    highest_loss_ = std::max(highest_loss_, progress.loss);
     const bool ends_line = progress.saved || progress.validation.sources > 0;
     if (ends_line || seconds_since(shown_) > (terminal_ ? 0.25 : 30)) show(progress, ends_line);
     if (progress.epoch_ended) loss_ = batches_ = 0;
     if (progress.stopped_early) std::fputs("stopped, as validation no longer improves\n", stderr);
   }
-
-  bool diverged() const { return highest_loss_ > 3 * first_loss_; }
 
  private:
   void show(const seq2seq::Progress& progress, bool ends_line) {
@@ -65,8 +61,6 @@ class ProgressReport {
   double pairs_ = 0;
   double loss_ = 0;  // summed over this epoch's batches
   double batches_ = 0;
-  double first_loss_ = 0;
-  double highest_loss_ = 0;
 };
 
 void warn_of_single_words(const std::vector<seq2seq::Pair>& pairs, seq2seq::Split source) {
@@ -75,20 +69,6 @@ void warn_of_single_words(const std::vector<seq2seq::Pair>& pairs, seq2seq::Spli
   if (source != seq2seq::Split::kWords || 2 * single <= std::ssize(pairs)) return;
   std::fprintf(stderr, "seq2seq: warning: %s is a single word; to learn from its letters, use --source chars\n",
                single == std::ssize(pairs) ? "each source" : "the usual source");
-}
-
-// Tries the model on some of its own pairs. A training that was merely short gets a warning.
-void check_learned(const Arguments& arguments, const std::vector<seq2seq::Pair>& pairs, bool diverged) {
-  constexpr std::size_t kSample = 200;
-  std::vector<seq2seq::Pair> sample;
-  for (std::size_t i = 0; i < pairs.size(); i += 1 + pairs.size() / kSample) sample.push_back(pairs[i]);
-  const seq2seq::Errors errors =
-      evaluate(seq2seq::Model::load(path_of(arguments.model)), sample, arguments.decoding).overall;
-  if (errors.word_error() < 0.95 || errors.token_error() < 0.5) return;
-  const std::string finding = "nothing was learned: the model gets " + std::to_string(errors.wrong_sources) + " of " +
-                              std::to_string(errors.sources) + " of its own sources wrong";
-  if (diverged) throw std::runtime_error(finding + ", and its loss rose; try a lower --rate");
-  std::fprintf(stderr, "seq2seq: warning: %s; try more --epochs, or another --rate\n", finding.c_str());
 }
 
 }  // namespace
@@ -108,6 +88,7 @@ int train(const Arguments& arguments) {
 
   ProgressReport report;
   options.executor = arguments.decoding.executor;
+  options.replace = arguments.replace;
   options.on_progress = [&](const seq2seq::Progress& progress) {
     report(progress);
     return caught_signal() == 0;
@@ -117,7 +98,10 @@ int train(const Arguments& arguments) {
     std::fputs("\nseq2seq: interrupted; the same command resumes from here\n", stderr);
     return 128 + caught_signal();
   }
-  check_learned(arguments, pairs, report.diverged());
+  if (learned_nothing(seq2seq::Model::load(path_of(arguments.model)), pairs, options.executor)) {
+    throw std::runtime_error(
+        "nothing was learned: the model gets nearly all of its own pairs wrong; try more --epochs, or another --rate");
+  }
   return 0;
 }
 

@@ -20,7 +20,7 @@ enum class PairFormat {
   kCsv,         // cells between commas, semicolons or tabs
 };
 
-// What is left unset is recognised from the text. Messages name a field as the program's flag: --format for `format`.
+// What is left unset is recognised from the text. Messages name these fields between backticks.
 struct ReadingOptions {
   std::optional<PairFormat> format = {};
   std::optional<bool> header = {};        // whether a row of names stands above the pairs
@@ -32,10 +32,10 @@ struct ReadingOptions {
 
 struct PairFile {
   std::vector<Pair> pairs;
-  std::vector<std::string> warnings;  // what was left out, and what may have been misread
+  std::vector<std::string> warnings;  // the lines and columns that were left out
 };
 
-// With no options, text that read_pairs() accepts gives the same pairs. Text that could mean two things is refused.
+// Text that could mean two things is refused, and the message names the field that settles it.
 HEED_MODEL_API PairFile read_pair_file(std::istream& text, const ReadingOptions& options = {});
 HEED_MODEL_API PairFile read_pair_file(const std::filesystem::path& path, const ReadingOptions& options = {});
 

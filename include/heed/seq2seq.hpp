@@ -96,11 +96,18 @@ HEED_MODEL_API void read_lines(std::istream& text, const std::function<bool(std:
 HEED_MODEL_API std::vector<std::string> split_text(std::string_view text, Split how);
 HEED_MODEL_API std::string join_tokens(const std::vector<std::string>& tokens, Split how);
 
+// What becomes of a source with a token that the model never saw in any letter case.
+enum class Unknown {
+  kRefuse,  // it gets no hypothesis, and counts as wrong
+  kSkip,    // the token is left out, and the model guesses from the rest
+};
+
 struct DecodingOptions {
   Index beam = 1;          // hypotheses kept at each step, in [1, 256]; 1 is greedy
   Index best = 1;          // hypotheses returned, at most `beam`
   bool alignment = false;  // fill Hypothesis::alignment, unless the score is kNone
   Executor executor = {};
+  Unknown unknown = Unknown::kRefuse;
 };
 
 struct Hypothesis {
@@ -112,8 +119,8 @@ struct Hypothesis {
 
 struct Prediction {
   std::vector<std::string> source;     // the tokens that the model read
-  std::vector<Hypothesis> hypotheses;  // the likeliest first. Only a source with no known token gets an empty one
-  std::vector<std::string> warnings;   // tokens left out or read in another case, or an output cut at kMaxTokens
+  std::vector<Hypothesis> hypotheses;  // the likeliest first; none for a refused source, and an empty one for no tokens
+  std::vector<std::string> warnings;  // tokens that are unknown or read in another case, or an output cut at kMaxTokens
 };
 
 namespace detail {
@@ -160,6 +167,9 @@ struct Evaluation {
 HEED_MODEL_API Evaluation evaluate(const Model& model, const std::vector<Pair>& pairs,
                                    const DecodingOptions& options = {});
 
+// Whether the model gets nearly all of these pairs wrong, and most of their tokens. It tries a few thousand at most.
+HEED_MODEL_API bool learned_nothing(const Model& model, const std::vector<Pair>& pairs, const Executor& executor = {});
+
 struct Progress {
   Index epoch = 0;  // from 1
   Index step = 0;   // batches done since the start of training, those before an interruption included
@@ -168,7 +178,7 @@ struct Progress {
   double loss = 0;  // of this batch, in nats for each target token
   bool epoch_ended = false;
   Errors validation;           // at the end of an epoch that is validated, by greedy decoding
-  bool saved = false;          // this epoch's model is the best so far, and is now in the file
+  bool saved = false;          // this epoch's model is the best so far, and has been saved
   bool stopped_early = false;  // validation no longer improves, so this was the last batch
 };
 
@@ -192,11 +202,13 @@ struct TrainingOptions {
   Index patience = 0;        // if positive, training stops after so many epochs without a better validation
   std::vector<Pair> validation_data = {};  // if there are any, they validate, and no share is held out
   Precision precision = Precision::kFull;  // of the linear layers in training. The model predicts in full
+  bool replace = false;                    // the new model takes the place of an earlier one, however much worse it is
 };
 
 // Keeps the best model so far in `path`, and returns true when training is complete, false if it was interrupted.
-// A model that is there already is replaced, and any other file that is not empty is refused.
-// So is a path that another training is writing, with std::runtime_error.
+// A model that is there already stays until then. If the new one's word error on the pairs is over 10 points higher, it
+// stays for good: the new one is saved as `path` + ".new", and std::runtime_error is thrown.
+// Any other file that is not empty is refused. So is a path that another training is writing, with std::runtime_error.
 // The state of unfinished training is kept in `path` + ".resume". A call with the same arguments continues from there,
 // and ends with the bits that an uninterrupted one would have.
 HEED_MODEL_API bool train(const std::vector<Pair>& pairs, const Architecture& architecture,

@@ -49,6 +49,7 @@ class SafetensorsReader {
   bool has(const std::string& key) const { return metadata_.contains(key); }
   const std::string& text(const std::string& key) const;
   Index integer(const std::string& key) const;
+  void add_if_missing(Metadata metadata) { metadata_.merge(metadata); }
 
   // The flat array of `expected`. Throws before allocating it unless the file has just these tensors, in any order.
   std::vector<float> read(const std::vector<TensorPlace>& expected);

@@ -6,19 +6,18 @@ add_library(heed_seq2seq
   learner.cpp
   model.cpp
   model_file.cpp
+  model_place.cpp
   networks/lattice.cpp
   networks/monotonic.cpp
   networks/recurrent.cpp
   networks/transformer.cpp
   pairs.cpp
-  reading/csv.cpp
+  reading/columns.cpp
   reading/dictionary.cpp
-  reading/doubts.cpp
   reading/heading.cpp
   reading/lines.cpp
   reading/pair_files.cpp
-  reading/probabilities.cpp
-  reading/table.cpp
+  reading/rows.cpp
   recommend.cpp
   settings.cpp
   survey.cpp

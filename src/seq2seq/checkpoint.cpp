@@ -30,6 +30,7 @@ auto with_resume_file(const std::filesystem::path& path, const Action& action) {
   return naming(place, [&] {
     SafetensorsReader file(bytes);
     require(file.has("format") && file.text("format") == kTrainingFormat, "it is not the state of a training");
+    migrate(file);
     return action(file);
   });
 }
@@ -70,7 +71,8 @@ Metadata settings_of(const Architecture& architecture, const TrainingOptions& op
 
 Recipe recipe_in(const SafetensorsReader& file) {
   Recipe recipe{read_architecture(file), read_training_options(file)};
-  std::istringstream lines(version_of(file) >= 2 ? file.text("validation_data") : "");
+  std::istringstream lines(file.text("validation_data"));
+  lines.exceptions(std::ios::badbit);  // or it would swallow std::bad_alloc
   for (Pair pair; std::getline(lines, pair.source) && std::getline(lines, pair.target);) {
     recipe.training.validation_data.push_back(pair);
   }
@@ -83,12 +85,12 @@ Checkpoint::Checkpoint(const std::filesystem::path& model_path, const std::vecto
                        const Architecture& architecture, const TrainingOptions& options)
     : path_(resume_path(model_path)), architecture_(architecture), settings_(settings_of(architecture, options)) {
   const std::string data = fingerprint(pairs);
-  bool is_from_version_1 = false;
   if (exists()) {
     with_resume_file(path_, [&](const SafetensorsReader& file) {
       const Recipe recipe = recipe_in(file);
-      is_from_version_1 = version_of(file) == 1 || file.has("from_version");
-      if (is_from_version_1 && architecture.normalisation == Architecture().normalisation) {
+      groups_forms_ = file.text("groups_forms") == "true";
+      if (!groups_forms_ && recipe.architecture.normalisation == Normalisation::kNone &&
+          architecture.normalisation == Architecture().normalisation) {
         architecture_.normalisation = Normalisation::kNone;
         settings_ = settings_of(architecture_, options);
       }
@@ -102,7 +104,7 @@ Checkpoint::Checkpoint(const std::filesystem::path& model_path, const std::vecto
       for (const auto& setting : theirs) compare(setting.first);
     });
   }
-  if (is_from_version_1) settings_.emplace("from_version", "1");
+  settings_["groups_forms"] = groups_forms_ ? "true" : "false";
   settings_.insert({{"format", kTrainingFormat}, {"version", std::to_string(kLatestVersion)}, {"data", data}});
 }
 
@@ -121,7 +123,7 @@ void Checkpoint::save(const TrainingState& state) const {
 void Checkpoint::restore(TrainingState& state) const {
   with_resume_file(path_, [&](SafetensorsReader& file) {
     state.step = file.integer("step");
-    state.best_epoch = version_of(file) >= 2 ? file.integer("best_epoch") : 0;
+    state.best_epoch = file.integer("best_epoch");
     require(state.step >= 0 && state.best_epoch >= 0, "its step or epoch is negative");
     for (const auto& [key, field] : kBest) state.best.*field = file.integer(key);
     const std::vector<float> numbers = file.read(tensors_for(state));

@@ -23,7 +23,9 @@ class Checkpoint {
   Checkpoint(const std::filesystem::path& model_path, const std::vector<Pair>& pairs, const Architecture& architecture,
              const TrainingOptions& options);
 
-  // As given. But under the default normalisation, a training begun in version 1 goes on with none.
+  // A training goes on as it began. One that took the Unicode forms of a text for different sources still does, and if
+  // it normalised nothing, the default normalisation does not change that.
+  bool groups_forms() const { return groups_forms_; }
   const Architecture& architecture() const { return architecture_; }
   bool exists() const { return std::filesystem::exists(path_); }
 
@@ -35,6 +37,7 @@ class Checkpoint {
   std::filesystem::path path_;
   Architecture architecture_;
   Metadata settings_;
+  bool groups_forms_ = true;
 };
 
 }  // namespace heed::seq2seq::detail

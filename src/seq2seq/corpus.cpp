@@ -36,10 +36,11 @@ Tokens source_tokens(std::string_view source, const Architecture& architecture) 
   return in_form(split_text(source, architecture.source), architecture.source, architecture.normalisation);
 }
 
-Corpus::Corpus(const std::vector<Pair>& pairs, const Architecture& architecture, const TrainingOptions& options)
+Corpus::Corpus(const std::vector<Pair>& pairs, const Architecture& architecture, const TrainingOptions& options,
+               bool groups_forms)
     : validation(options.validation_data) {
   for (const Pair& pair : validation) naming([] { return "validation data"; }, [&] { split_pair(pair, architecture); });
-  const std::vector<bool> held = held_out(pairs, validation.empty() ? options.validation : 0);
+  const std::vector<bool> held = held_out(pairs, validation.empty() ? options.validation : 0, groups_forms);
   const Normalisation target_form =
       architecture.normalisation == Normalisation::kNone ? Normalisation::kNone : form_for_targets(pairs, architecture);
   const auto normalised = [&](const Pair& pair) {

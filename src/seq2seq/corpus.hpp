@@ -12,7 +12,8 @@ namespace heed::seq2seq::detail {
 Tokens source_tokens(std::string_view source, const Architecture& architecture);
 
 struct Corpus {
-  Corpus(const std::vector<Pair>& pairs, const Architecture& architecture, const TrainingOptions& options);
+  Corpus(const std::vector<Pair>& pairs, const Architecture& architecture, const TrainingOptions& options,
+         bool groups_forms = true);
 
   std::shared_ptr<ModelData> model;  // with the vocabularies of the examples, and no parameters yet
   std::vector<Example> examples;

@@ -92,14 +92,29 @@ Evaluation evaluate(const Model& model, const std::vector<Pair>& pairs, const De
       for (const std::size_t pair : groups[i]) {
         references.push_back(composed_tokens(detail::tidy(pairs[pair].target), architecture.target));
       }
-      const Errors errors =
-          detail::errors_of(composed_tokens(predictions[i].hypotheses.front().text, architecture.target), references);
+      const std::string text = predictions[i].hypotheses.empty() ? "" : predictions[i].hypotheses.front().text;
+      const Errors errors = detail::errors_of(composed_tokens(text, architecture.target), references);
       add(evaluation.overall, errors);
       add(evaluation.by_source_length[std::ssize(detail::tokens_of(keys[groups[i][0]], architecture.source))], errors);
       for (const std::string& warning : predictions[i].warnings) ++evaluation.warnings[warning];
     }
   }
   return evaluation;
+}
+
+Errors detail::errors_on_sample(const Model& model, const std::vector<Pair>& pairs, const Executor& executor) {
+  constexpr Index kSample = 2000;
+  const std::vector<Pair> sample =
+      std::ssize(pairs) > kSample ? validation_pairs(pairs, share(kSample, std::ssize(pairs))) : pairs;
+  return evaluate(model, sample.empty() ? pairs : sample, {.executor = executor, .unknown = Unknown::kSkip}).overall;
+}
+
+bool detail::shows_no_learning(const Errors& errors) {
+  return errors.word_error() >= 0.95 && errors.token_error() >= 0.5;
+}
+
+bool learned_nothing(const Model& model, const std::vector<Pair>& pairs, const Executor& executor) {
+  return detail::shows_no_learning(detail::errors_on_sample(model, pairs, executor));
 }
 
 }  // namespace heed::seq2seq

@@ -58,7 +58,9 @@ std::vector<Prediction> Model::predict_all(const std::vector<std::string>& sourc
   for (std::size_t i = 0; i < sources.size(); ++i) {
     const auto tokens = [&] { return detail::source_tokens(sources[i], architecture()); };
     const auto place = [&] { return "source " + std::to_string(i); };
-    ids[i] = data_->source.ids(sources.size() == 1 ? tokens() : detail::naming(place, tokens), predictions[i].warnings);
+    const detail::Tokens given = sources.size() == 1 ? tokens() : detail::naming(place, tokens);
+    ids[i] = data_->source.ids(given, predictions[i].warnings, options.unknown == Unknown::kSkip);
+    if (ids[i].size() < given.size() && options.unknown != Unknown::kSkip) continue;
     predictions[i].source = data_->source.tokens(ids[i]);
     if (ids[i].empty()) predictions[i].hypotheses.emplace_back();
     if (!ids[i].empty()) pending.push_back(&ids[i]);

@@ -21,12 +21,6 @@ std::vector<TensorPlace> tensors_of(const ModelData& model) {
   return tensors;
 }
 
-// Then a model that came from such a file still opens in the release that wrote it.
-bool fits_version_1(const Architecture& a) {
-  return a.network == NetworkKind::kRecurrent && a.normalisation == Normalisation::kNone && a.ensemble == 1 &&
-         a.window == 0 && !a.coverage && a.direction == Direction::kForward;
-}
-
 }  // namespace
 
 ModelData::ModelData(const Architecture& sizes, Vocabulary source_vocabulary, Vocabulary target_vocabulary)
@@ -35,10 +29,9 @@ ModelData::ModelData(const Architecture& sizes, Vocabulary source_vocabulary, Vo
 }
 
 void write_model(const std::filesystem::path& path, const ModelData& model) {
-  const Index version = fits_version_1(model.architecture) ? 1 : kLatestVersion;
-  Metadata metadata = metadata_of(model.architecture, version);
+  Metadata metadata = metadata_of(model.architecture);
   metadata.insert({{"format", kFormat},
-                   {"version", std::to_string(version)},
+                   {"version", std::to_string(kLatestVersion)},
                    {"source_vocabulary", model.source.to_lines()},
                    {"target_vocabulary", model.target.to_lines()}});
   std::vector<float> numbers;
@@ -52,6 +45,7 @@ void write_model(const std::filesystem::path& path, const ModelData& model) {
 std::shared_ptr<ModelData> read_model(std::istream& bytes) {
   SafetensorsReader file(bytes);
   require(file.has("format") && file.text("format") == kFormat, "this safetensors file is not a heed seq2seq model");
+  migrate(file);
   const Architecture architecture = read_architecture(file);
   auto model = std::make_shared<ModelData>(architecture, Vocabulary::from_lines(file.text("source_vocabulary")),
                                            Vocabulary::from_lines(file.text("target_vocabulary")));

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <istream>
-#include <set>
+#include <map>
 
 #include "io/files.hpp"
 #include "seq2seq/random.hpp"
@@ -15,6 +15,17 @@ namespace {
 std::string place_of(const Pair& pair) {
   return pair.line > 0 ? "line " + std::to_string(pair.line)
                        : "the pair that starts \"" + pair.source.substr(0, 40) + '"';
+}
+
+// The cells between tabs. Empty ones are stray tabs, or a spreadsheet's unused columns.
+Tokens filled_cells(std::string_view line) {
+  Tokens cells;
+  for (std::size_t begin = 0, end = 0; begin < line.size(); begin = end + 1) {
+    end = std::min(line.find('\t', begin), line.size());
+    std::string cell = tidy(line.substr(begin, end - begin));
+    if (!cell.empty()) cells.push_back(std::move(cell));
+  }
+  return cells;
 }
 
 void parse_line(std::string_view line, Pair& pair) {
@@ -40,16 +51,6 @@ std::string unquoted(const std::string& cell) {
 
 }  // namespace
 
-Tokens filled_cells(std::string_view line) {
-  Tokens cells;
-  for (std::size_t begin = 0, end = 0; begin < line.size(); begin = end + 1) {
-    end = std::min(line.find('\t', begin), line.size());
-    std::string cell = tidy(line.substr(begin, end - begin));
-    if (!cell.empty()) cells.push_back(std::move(cell));
-  }
-  return cells;
-}
-
 void add_plain_pair(std::string_view line, Index number, std::vector<Pair>& pairs) {
   Pair pair;
   pair.line = number;
@@ -72,22 +73,28 @@ SplitPair split_pair(const Pair& pair, const Architecture& architecture) {
       });
 }
 
-std::vector<bool> held_out(const std::vector<Pair>& pairs, double share) {
+std::vector<bool> held_out(const std::vector<Pair>& pairs, double share, bool groups_forms) {
   const DefaultFloatModes modes;
   require(share >= 0 && share < 1, "validation must be in [0, 1), but is ", share);
-  Tokens sources;
-  for (const Pair& pair : pairs)
-    sources.push_back(naming([&] { return place_of(pair); }, [&] { return tidy(pair.source); }));
-
-  const std::set<std::string_view> distinct(sources.begin(), sources.end());
-  std::vector<std::string_view> chosen(distinct.begin(), distinct.end());
+  // Of the forms in which a source is written, the first in the order of bytes stands for all.
+  std::map<std::string, std::string> spellings;
+  std::vector<const std::string*> sources;
+  for (const Pair& pair : pairs) {
+    const std::string source = naming([&] { return place_of(pair); }, [&] { return tidy(pair.source); });
+    std::string& spelling = spellings.try_emplace(groups_forms ? composed(source) : source, source).first->second;
+    spelling = std::min(spelling, source);
+    sources.push_back(&spelling);
+  }
+  std::vector<std::string_view> chosen;
+  for (const auto& entry : spellings) chosen.emplace_back(entry.second);
+  std::ranges::sort(chosen);
   Random(0, Random::kValidation).shuffle(chosen);
   chosen.resize(static_cast<std::size_t>(share * static_cast<double>(chosen.size())));
   std::ranges::sort(chosen);
 
   std::vector<bool> held;
-  for (const std::string& source : sources)
-    held.push_back(std::ranges::binary_search(chosen, std::string_view(source)));
+  for (const std::string* source : sources)
+    held.push_back(std::ranges::binary_search(chosen, std::string_view(*source)));
   return held;
 }
 

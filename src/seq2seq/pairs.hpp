@@ -8,9 +8,6 @@
 
 namespace heed::seq2seq::detail {
 
-// The cells between tabs. Empty ones are stray tabs, or a spreadsheet's unused columns.
-Tokens filled_cells(std::string_view line);
-
 // Adds the pair of a line of source<TAB>target, or nothing for a blank one. Throws, naming any other line.
 void add_plain_pair(std::string_view line, Index number, std::vector<Pair>& pairs);
 
@@ -25,7 +22,8 @@ struct SplitPair {
 // Throws, naming the pair's line, if a side is empty or past a limit.
 SplitPair split_pair(const Pair& pair, const Architecture& architecture);
 
-// True for each pair that validation holds out: all those of one source, or none of them.
-std::vector<bool> held_out(const std::vector<Pair>& pairs, double share);
+// True for each pair that validation holds out: all those of one source, or none of them. With `groups_forms`, the
+// Unicode forms of a text are one source.
+std::vector<bool> held_out(const std::vector<Pair>& pairs, double share, bool groups_forms = true);
 
 }  // namespace heed::seq2seq::detail

@@ -55,17 +55,15 @@ struct Limits {
   Index least, most;
 };
 
-// Each calls visit(name, field) or visit(name, field, its limits or names), for the settings of a format version.
+// Each calls visit(name, field) or visit(name, field, its limits or names).
 template <class Settings, class Visit>
-void visit_architecture(Settings& a, Index version, const Visit& visit) {
+void visit_architecture(Settings& a, const Visit& visit) {
   visit("source", a.source, split_names());
   visit("target", a.target, split_names());
-  if (version >= 2) {
-    visit("network", a.network, network_names());
-    visit("normalisation", a.normalisation, normalisation_names());
-    visit("direction", a.direction, direction_names());
-    visit("ensemble", a.ensemble, Limits{1, 64});
-  }
+  visit("network", a.network, network_names());
+  visit("normalisation", a.normalisation, normalisation_names());
+  visit("direction", a.direction, direction_names());
+  visit("ensemble", a.ensemble, Limits{1, 64});
   if (a.network == NetworkKind::kTransformer) {
     visit("width", a.width, Limits{1, kMaxSize});
     visit("feed_forward", a.feed_forward, Limits{1, kMaxSize});
@@ -80,13 +78,12 @@ void visit_architecture(Settings& a, Index version, const Visit& visit) {
   visit("encoder_layers", a.encoder_layers, Limits{1, 8});
   if (a.network != NetworkKind::kRecurrent) return;
   visit("score", a.score, score_names());
-  if (version < 2) return;
   visit("window", a.window, Limits{0, kMaxTokens});
   visit("coverage", a.coverage);
 }
 
 template <class Settings, class Visit>
-void visit_training(Settings& t, Index version, const Visit& visit) {
+void visit_training(Settings& t, const Visit& visit) {
   visit("epochs", t.epochs, Limits{1, kMaxCount});
   visit("batch", t.batch, Limits{1, kMaxCount});
   visit("rate", t.rate);
@@ -96,11 +93,11 @@ void visit_training(Settings& t, Index version, const Visit& visit) {
   visit("weight_decay", t.weight_decay);
   visit("validation", t.validation);
   visit("seed", t.seed);
-  if (version < 2) return;
   visit("beta2", t.beta2);
   visit("averaging", t.averaging);
   visit("validate_every", t.validate_every, Limits{1, kMaxCount});
   visit("patience", t.patience, Limits{0, kMaxCount});
+  visit("precision", t.precision, precision_names());
 }
 
 // It refuses what is out of range.
@@ -182,38 +179,49 @@ void check(const TrainingOptions& t) {
           t.weight_decay);
 }
 
-Metadata metadata_of(const Architecture& architecture, Index version) {
+Metadata metadata_of(const Architecture& architecture) {
   Metadata metadata;
-  visit_architecture(architecture, version, SettingWriter{metadata});
+  visit_architecture(architecture, SettingWriter{metadata});
   return metadata;
 }
 
 Metadata metadata_of(const TrainingOptions& options) {
   Metadata metadata;
-  visit_training(options, kLatestVersion, SettingWriter{metadata});
-  SettingWriter{metadata}("precision", options.precision, precision_names());
+  visit_training(options, SettingWriter{metadata});
   return metadata;
 }
 
-Index version_of(const SafetensorsReader& file) {
+void migrate(SafetensorsReader& file) {
   const Index version = file.integer("version");
   require(version <= kLatestVersion, "the model has format version ", version,
           ", and needs a newer heed: this one reads up to ", kLatestVersion);
   require(version >= 1, "the model's format version is not valid: ", version);
-  return version;
+  file.add_if_missing({{"precision", "full"}, {"groups_forms", "false"}});
+  if (version > 1) return;
+  file.add_if_missing({{"network", "recurrent"},
+                       {"normalisation", "none"},
+                       {"direction", "forward"},
+                       {"ensemble", "1"},
+                       {"window", "0"},
+                       {"coverage", "false"},
+                       {"beta2", "0.999"},
+                       {"averaging", "0"},
+                       {"validate_every", "1"},
+                       {"patience", "0"},
+                       {"validation_data", ""},
+                       {"best_epoch", "0"}});
 }
 
 Architecture read_architecture(const SafetensorsReader& file) {
-  Architecture architecture{.normalisation = Normalisation::kNone};
-  visit_architecture(architecture, version_of(file), SettingReader{file});
+  Architecture architecture;
+  visit_architecture(architecture, SettingReader{file});
   check(architecture);
   return architecture;
 }
 
 TrainingOptions read_training_options(const SafetensorsReader& file) {
   TrainingOptions options;
-  visit_training(options, version_of(file), SettingReader{file});
-  if (file.has("precision")) SettingReader{file}("precision", options.precision, precision_names());  // optional
+  visit_training(options, SettingReader{file});
   check(options);
   return options;
 }

@@ -14,12 +14,12 @@ void check(const Architecture& a);
 void check(const TrainingOptions& t);
 
 // The settings that the network uses.
-Metadata metadata_of(const Architecture& architecture, Index version = kLatestVersion);
+Metadata metadata_of(const Architecture& architecture);
 Metadata metadata_of(const TrainingOptions& options);
 
-// The file's format version. Throws if it is not one that this release reads.
-Index version_of(const SafetensorsReader& file);
-// What version 1 lacks gets the value that describes its models.
+// Gives a model's or a training's file the keys that it is too old to have, with the values that describe it. Nothing
+// else knows of older files. Throws if the version is not one that this release reads.
+void migrate(SafetensorsReader& file);
 Architecture read_architecture(const SafetensorsReader& file);
 TrainingOptions read_training_options(const SafetensorsReader& file);
 

@@ -21,16 +21,21 @@ Split split_for(const std::vector<Pair>& pairs, Tokens SplitPair::*side, double 
   std::unordered_set<std::string> sources;
   std::vector<std::string> texts;
   std::unordered_map<std::string, Index> counts;
-  Index words = 0;
+  Index words = 0, too_long = 0;
   for (const Pair& pair : pairs) {
     const SplitPair tokens = split_pair(pair, {});
     const std::string text = join_tokens(tokens.*side, Split::kWords);
-    if (std::ssize(tokens_of(text, Split::kChars)) > kMaxTokens) return Split::kWords;
+    if (std::ssize(tokens_of(text, Split::kChars)) > kMaxTokens) {
+      ++too_long;
+      continue;
+    }
     if (!sources.insert(composed(tidy(pair.source))).second) continue;
     texts.push_back(composed(text));
     for (const std::string& word : tokens_of(texts.back(), Split::kWords)) ++counts[word];
     words += std::ssize(tokens.*side);
   }
+  // A few texts that are too long for characters decide nothing, and the corpus then refuses them by their line.
+  if (2 * too_long >= std::ssize(pairs)) return Split::kWords;
   const Index novel = std::ranges::count_if(texts, [&](const std::string& text) {
     return std::ranges::any_of(tokens_of(text, Split::kWords),
                                [&](const std::string& word) { return counts[word] == 1; });

@@ -8,18 +8,13 @@
 #include "io/files.hpp"
 #include "seq2seq/checkpoint.hpp"
 #include "seq2seq/learner.hpp"
+#include "seq2seq/model_place.hpp"
 #include "seq2seq/networks/lattice.hpp"
 #include "seq2seq/settings.hpp"
 
 namespace heed::seq2seq {
 namespace detail {
 namespace {
-
-// A slip of the hand must not turn someone's data into a model.
-void check_replaceable(const std::filesystem::path& path) {
-  if (!std::filesystem::exists(path) || std::filesystem::is_empty(path)) return;
-  naming([] { return std::string("training replaces no file but a model"); }, [&] { return Model::load(path); });
-}
 
 void check_lattices(const Corpus& corpus) {
   if (corpus.model->architecture.network != NetworkKind::kMonotonic) return;
@@ -45,12 +40,11 @@ class OutOfMemory final : public std::bad_alloc {
 // An ensemble's networks take each step together, so they are validated and saved as one.
 class Training {
  public:
-  Training(const Corpus& corpus, const TrainingOptions& options, const Checkpoint& checkpoint,
-           const std::filesystem::path& path)
+  Training(const Corpus& corpus, const TrainingOptions& options, const Checkpoint& checkpoint, const ModelPlace& place)
       : corpus_(corpus),
         options_(options),
         checkpoint_(checkpoint),
-        path_(path),
+        place_(place),
         per_epoch_(divide_up(std::ssize(corpus.examples), options.batch)),
         steps_(options.epochs * per_epoch_) {
     // The threads share out the networks or, if those are fewer, the work of each.
@@ -63,6 +57,7 @@ class Training {
     }
     if (checkpoint.exists()) {
       checkpoint.restore(state_);
+      if (!has_best_model()) state_.best = {};
     } else {
       try_the_disk();
     }
@@ -117,12 +112,25 @@ class Training {
            state_.step / per_epoch_ - state_.best_epoch >= options_.patience;
   }
 
-  // A good model must not give way to the first epoch of a training that then cannot go on. Replacing the state takes
-  // room for two, beside the model. A quota shows only in writing.
+  // Unknown tokens are skipped, or they would leave nothing to choose by where most sources have one.
+  Errors validation_errors(const Model& model) const {
+    if (corpus_.validation.empty()) return {};
+    return evaluate(model, corpus_.validation, {.executor = options_.executor, .unknown = Unknown::kSkip}).overall;
+  }
+
+  // The user may have deleted or replaced it meanwhile.
+  bool has_best_model() const {
+    if (!place_.waits() || state_.best.sources == 0) return false;
+    if (place_.of_saved() == place_.of_best()) return true;
+    return validation_errors(Model::load(place_.of_saved())).edits == state_.best.edits;
+  }
+
+  // With a model in its place, a training must not find out only at its end that it cannot save. Replacing the state
+  // takes room for two, beside two models. A quota shows only in writing.
   void try_the_disk() const {
-    if (!std::filesystem::exists(path_)) return;
+    if (!place_.waits()) return;
     const Index model_bytes = corpus_.model->parameter_count() * Index{sizeof(float)};
-    check_room(path_, (2 * std::ssize(state_.arrays.front()) + 1) * model_bytes);
+    check_room(place_.of_best(), (2 * std::ssize(state_.arrays.front()) + 2) * model_bytes);
     checkpoint_.save(state_);
     checkpoint_.remove();
   }
@@ -130,22 +138,20 @@ class Training {
   // Saves the model unless an earlier one was better. With nothing held out, all tie and the last wins.
   void validate(Progress& progress) {
     parallel_for(among_learners_, std::ssize(learners_), [&](Index i) { learners_[i].publish(); });
-    if (!corpus_.validation.empty()) {
-      progress.validation = evaluate(Model(corpus_.model), corpus_.validation, {.executor = options_.executor}).overall;
-    }
+    progress.validation = validation_errors(Model(corpus_.model));
     const auto rank = [](const Errors& errors) { return std::pair(errors.word_error(), errors.token_error()); };
-    const bool is_first = state_.best.sources == 0 || !std::filesystem::exists(path_);
+    const bool is_first = state_.best.sources == 0;
     if (is_first || rank(progress.validation) < rank(state_.best)) state_.best_epoch = progress.epoch;
     progress.saved = is_first || rank(progress.validation) <= rank(state_.best);
     if (!progress.saved) return;
-    write_model(path_, *corpus_.model);
+    write_model(place_.of_best(), *corpus_.model);
     state_.best = progress.validation;
   }
 
   const Corpus& corpus_;
   const TrainingOptions& options_;
   const Checkpoint& checkpoint_;
-  const std::filesystem::path& path_;
+  const ModelPlace& place_;
   Index per_epoch_, steps_;
   Executor among_learners_;
   std::deque<Learner> learners_;
@@ -174,14 +180,14 @@ bool train(const std::vector<Pair>& pairs, const Architecture& architecture, con
   detail::require(!pairs.empty(), "there are no pairs to train on");
   detail::check_writable(path);
   const detail::FileLock lock(path);
-  detail::check_replaceable(path);
   const detail::Checkpoint checkpoint(path, pairs, architecture, options);
-  const detail::Corpus corpus(pairs, checkpoint.architecture(), options);
+  const detail::ModelPlace place(path, checkpoint.exists());
+  const detail::Corpus corpus(pairs, checkpoint.architecture(), options, checkpoint.groups_forms());
   detail::check_lattices(corpus);
   modes.reset();
 
   auto training =
-      detail::in_training(corpus, options, [&] { return detail::Training(corpus, options, checkpoint, path); });
+      detail::in_training(corpus, options, [&] { return detail::Training(corpus, options, checkpoint, place); });
   while (!training.is_done()) {
     const Progress progress = detail::in_training(corpus, options, [&] { return training.step(); });
     if (options.on_progress && !options.on_progress(progress) && !training.is_done()) {
@@ -189,7 +195,10 @@ bool train(const std::vector<Pair>& pairs, const Architecture& architecture, con
       return false;
     }
   }
+  const auto objection = detail::in_training(corpus, options, [&] { return place.settle(pairs, options); });
   checkpoint.remove();
+  place.clean_up();
+  if (objection) detail::fail(*objection);
   return true;
 }
 

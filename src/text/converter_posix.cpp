@@ -23,7 +23,7 @@ std::string name_for_iconv(const std::string& encoding) {
     iconv_close(converter);
     if (!name.empty()) return name;  // no name would mean the locale's
   }
-  refuse("the encoding \"", encoding, "\" is unknown; iconv -l lists the names, such as UTF-16 and LATIN1");
+  refuse("the encoding \"", encoding, "\" is unknown; iconv -l lists the names, such as UTF-16 and CP1252");
 }
 
 // The size of a second letter, as the first may come after a byte-order mark.

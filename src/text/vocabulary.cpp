@@ -38,7 +38,7 @@ Tokens Vocabulary::tokens(const Ids& ids) const {
   return found;
 }
 
-Ids Vocabulary::ids(const Tokens& tokens, std::vector<std::string>& warnings) const {
+Ids Vocabulary::ids(const Tokens& tokens, std::vector<std::string>& warnings, bool is_skipped) const {
   const auto warn = [&](const std::string& warning) {
     if (std::ranges::find(warnings, warning) == warnings.end()) warnings.push_back(warning);
   };
@@ -48,7 +48,7 @@ Ids Vocabulary::ids(const Tokens& tokens, std::vector<std::string>& warnings) co
     if (!id) {
       for (const std::string& other : other_cases(token)) id = id ? id : find(other);
       warn(id ? "the model never saw this letter case, so the text was read in the case that it knows"
-              : "the model never saw \"" + token + "\", so it was left out");
+              : "the model never saw \"" + token + (is_skipped ? "\", so it was left out" : "\""));
     }
     if (id) found.push_back(*id);
   }

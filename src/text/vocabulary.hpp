@@ -26,7 +26,8 @@ class Vocabulary {
   Tokens tokens(const Ids& ids) const;
 
   // An unknown token is read in another letter case if that is known, or else left out. Either adds a warning.
-  Ids ids(const Tokens& tokens, std::vector<std::string>& warnings) const;
+  // Without `is_skipped`, the caller refuses a text that has lost a token, and the warning only names that.
+  Ids ids(const Tokens& tokens, std::vector<std::string>& warnings, bool is_skipped = true) const;
 
  private:
   std::optional<Index> find(const std::string& token) const;

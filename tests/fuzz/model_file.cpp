@@ -14,7 +14,9 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     return 0;
   }
   try {
-    expect(!model->predict("abc", {.beam = 2, .alignment = true}).hypotheses.empty(), "no prediction");
+    expect(!model->predict("abc", {.beam = 2, .alignment = true, .unknown = heed::seq2seq::Unknown::kSkip})
+                .hypotheses.empty(),
+           "no prediction");
   } catch (const std::invalid_argument& error) {
     expect(std::string(error.what()).find("weights are too large") != std::string::npos, error.what());
   }

@@ -1,5 +1,5 @@
 // Any bytes are either refused, or give pairs that read back the same when they are written cleanly.
-// Those that read_pairs() accepts give the same pairs when their format is recognised.
+// Those that read_pairs() accepts give the same pairs under PairFormat::kPairs.
 #include <iomanip>
 #include <optional>
 #include <sstream>
@@ -51,8 +51,10 @@ ReadingOptions options_for(std::size_t size) {
 
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const auto plain = cleaned(data, size, [](std::istream& text) { return read_pairs(text); });
-  const auto recognised = cleaned(data, size, [](std::istream& text) { return read_pair_file(text).pairs; });
-  expect(!plain || plain == recognised, "plain pairs were read as something else");
+  const auto named = cleaned(
+      data, size, [](std::istream& text) { return read_pair_file(text, {.format = PairFormat::kPairs}).pairs; });
+  expect(!plain || plain == named, "plain pairs were read as something else");
+  cleaned(data, size, [](std::istream& text) { return read_pair_file(text).pairs; });
   cleaned(data, size, [&](std::istream& text) { return read_pair_file(text, options_for(size)).pairs; });
   return 0;
 }

@@ -19,7 +19,7 @@ TEST_CASE("sources and references count alike in either Unicode form") {
         const Errors errors = evaluate(model, {{"a", reference}}).overall;
         CHECK((errors.wrong_sources == 0 && errors.reference_tokens == 1));
       }
-      const Evaluation both = evaluate(model, {{"a\u00F1", "x"}, {"an\u0303", learned}});
+      const Evaluation both = evaluate(model, {{"a\u00F1", "x"}, {"an\u0303", learned}}, {.unknown = Unknown::kSkip});
       CHECK((both.overall.sources == 1 && both.by_source_length.at(2).wrong_sources == 0));
     }
   }

@@ -28,15 +28,18 @@ says "warning: $data: line 2: this was taken for a header" err
 as_clean 'x\ty\nab\tB A\nab\tX\nfade\tE D A\n' --header
 as_clean 'Title\nB A|1|ab\nX|2|ab\nE D A|3|fade\n' --format csv --separator '|' --columns 3,1 --skip 1 --no-header
 as_clean 'ab\tB A\nab\t\xd7\nfade\tE D A\n' --encoding latin-1
-refused '--encoding' 'ab\tB A\nab\t\xd7\n'
+refused '--encoding CP1252' 'ab\tB A\nab\t\xd7\n'
 refused '--columns 1,2' 'ab\tB A\tnoun\nba\tA B\tverb\n'
 refused 'line 1: expected source<TAB>target' 'ab B A\n' --format pairs
+refused '--format dictionary if it is, or --format pairs' 'ab(2)\tB A\n'
+refused "--separator '|'" 'ab|B A\n'
+refused '--skip 1 if they are titles, or --no-header' 'a,b\nword,ipa\n'
 refused 'xml' 'ab B A\n' --format xml
 if "${seq2seq[@]}" evaluate --model "$model" --data /dev/zero 2>err; then exit 1; fi
 says 'line 1:' err
 
 # The layout does not change the model.
-train() { "${seq2seq[@]}" train --source chars --embedding 8 --encoder 8 --decoder 8 --epochs 1 "$@" 2>err; }
+train() { "${seq2seq[@]}" train --source chars --embedding 8 --encoder 8 --decoder 8 --epochs 1 "$@" 2>err || [[ -s ${*: -1} ]]; }
 printf 'né\tN EY\nné\tN IY\nan\tAE N\n' >pairs.tsv
 printf 'né  N EY\r\nné(2)  N IY\r\nan  AE N\r\n' | iconv -f UTF-8 -t UTF-16 >dictionary.txt
 train --data pairs.tsv --model clean

@@ -43,7 +43,7 @@ TEST_CASE("a model of format version 1 opens, and predicts what it did") {
   const test::Folder folder;
   model.save(folder / "copy");
   CHECK(Model::load(folder / "copy").predict("face").hypotheses.at(0).log_probability == best.log_probability);
-  CHECK((test::bytes_of(folder / "copy") == test::bytes_of(test::version_1_model())));
+  CHECK(test::bytes_of(folder / "copy").find(R"("version":"2")") != std::string::npos);
 }
 
 // These files must never be replaced.
@@ -136,9 +136,11 @@ TEST_CASE("one model serves many threads, and a batch gives the bits of single c
   std::vector<std::string> sources = {"", "??", "FACE"};
   for (const Pair& pair : test::reversals(100, 5, 20)) sources.push_back(pair.source);
   heed::ThreadPool pool(3);
-  const std::vector<Prediction> together = model.predict_all(sources, {.beam = 3, .executor = &pool});
+  const std::vector<Prediction> together =
+      model.predict_all(sources, {.beam = 3, .executor = &pool, .unknown = Unknown::kSkip});
   std::vector<Prediction> apart(sources.size());
-  pool.run(std::ssize(sources), [&](Index i) { apart[i] = model.predict(sources[i], {.beam = 3}); });
+  pool.run(std::ssize(sources),
+           [&](Index i) { apart[i] = model.predict(sources[i], {.beam = 3, .unknown = Unknown::kSkip}); });
   for (std::size_t i = 0; i < sources.size(); ++i) {
     CHECK(together[i].hypotheses.at(0).text == apart[i].hypotheses.at(0).text);
     CHECK(together[i].hypotheses.at(0).log_probability == apart[i].hypotheses.at(0).log_probability);
@@ -150,6 +152,17 @@ TEST_CASE("one model serves many threads, and a batch gives the bits of single c
   CHECK_REFUSED(model.predict("a", {.beam = 0}), "beam must be in [1, 256]");
   CHECK_REFUSED(model.predict("a", {.beam = 2, .best = 3}), "best is 3 and beam is 2");
   CHECK_REFUSED(model.predict_all({"a", std::string(257, 'a')}), "source 1: the text has 257 tokens");
+}
+
+TEST_CASE("a source with an unknown token gets no hypothesis and counts as wrong, unless it is to be skipped") {
+  const Model model = Model::load(test::version_1_model());
+  const Prediction refused = model.predict("zebra");
+  CHECK(refused.hypotheses.empty());
+  CHECK(refused.warnings == std::vector<std::string>{"the model never saw \"z\"", "the model never saw \"r\""});
+  CHECK(model.predict("zebra", {.unknown = Unknown::kSkip}).hypotheses.at(0).text == "A B E");
+  const std::vector<Pair> pairs = {{"zebra", "A B E"}, {"ab", "B A"}};
+  CHECK(evaluate(model, pairs).overall.wrong_sources == 1);
+  CHECK(evaluate(model, pairs, {.unknown = Unknown::kSkip}).overall.wrong_sources == 0);
 }
 
 TEST_CASE("an output that never ends is cut, with a warning") {

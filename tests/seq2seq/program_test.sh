@@ -12,7 +12,12 @@ says() { grep -qF -- "$1" "$2" || { echo "expected \"$1\" in:" && cat "$2" && fa
 refuses() { if "${seq2seq[@]}" "${@:2}" 2>err </dev/null; then echo "accepted: ${*:2}" && false; else says "$1" err; fi; }
 
 # One line out for each line in, whatever is in it.
-printf '\xef\xbb\xbfabc\r\n\n FACE \nb€d\n€' | "${seq2seq[@]}" predict --model "$model" >out 2>err
+printf '\xef\xbb\xbfabc\r\n\n FACE \nb€d\n€' >sources.txt
+if "${seq2seq[@]}" predict --model "$model" <sources.txt >out 2>err; then exit 1; fi
+same 'C B A\n\nE C A F\n\n\n' out
+says 'line 4: the model never saw "€"; --unknown skip' err
+refuses 'the model never saw "€"' align --model "$model" b€d
+"${seq2seq[@]}" predict --model "$model" --unknown skip <sources.txt >out 2>err
 same 'C B A\n\nE C A F\nD B\n\n' out
 says 'line 3: the model never saw this letter case' err
 says 'line 4: the model never saw "€"' err
@@ -49,9 +54,9 @@ refuses 'cannot read 模型/нет' predict --model 模型/нет
 if [[ $system == windows ]]; then stop=INT; else stop=TERM; fi
 
 # A stop that is asked for over and over still saves the state.
-"${seq2seq[@]}" train --data pairs.tsv --source chars --epochs 100000 --model long 2>stopped &
+"${seq2seq[@]}" train --data pairs.tsv --source chars --epochs 100000 --ensemble 1 --model long 2>stopped &
 until [[ -e long.resume ]]; do kill -0 $! && sleep 0.05 || exit 1; done
-refuses 'another training is writing long' train --data pairs.tsv --source chars --epochs 100000 --model long
+refuses 'another training is writing long' train --data pairs.tsv --source chars --epochs 100000 --ensemble 1 --model long
 while kill -$stop $! 2>/dev/null; do :; done
 says 'the same command resumes' stopped
 
@@ -73,26 +78,31 @@ cmp chosen given
 echo dob | "${seq2seq[@]}" predict --model chosen >out
 same 'D O B\n' out
 
-# A network's own flag selects it, and every network can be drawn.
-"${seq2seq[@]}" train --data words.tsv --source chars --model m --decoder 24 --coverage --epochs 1 2>err
-says '--network recurrent --ensemble 1 --direction forward --embedding 32 --encoder 64 --attention 64' err
-says 'warning: nothing was learned' err
-"${seq2seq[@]}" train --data words.tsv --validation-data words.tsv --model t --width 8 --ensemble 2 --epochs 20 2>err
+# A flag sets only what it names, but one that only one network has selects it. Every network can be drawn.
+briefly() { "${seq2seq[@]}" train --data words.tsv --epochs 1 --replace "$@" 2>err || says 'nothing was learned' err; }
+briefly --model m --embedding 32
+says 'chosen flags: --source chars --target words --normalisation nfd --network monotonic --ensemble 8' err
+briefly --model m --decoder 24 --coverage
+says '--source chars --target words --normalisation nfd --network recurrent' err
+briefly --model t --validation-data words.tsv --width 8 --ensemble 2
 says '--network transformer' err
 says 'validation: word error' err
 for drawn in chosen m t; do "${seq2seq[@]}" align --model $drawn bad >picture.svg && says '</svg>' picture.svg; done
-"${seq2seq[@]}" train --data words.tsv --model m --score none --epochs 1 2>err
+briefly --model m --score none --ensemble 1
 says '--coverage=false' err
-for score in none dot; do
-  "${seq2seq[@]}" train --data words.tsv --model m --network recurrent --score $score --encoder 8 --epochs 1 2>err
-  says '--ensemble 1' err
-done
+briefly --model m --score dot --encoder 8 --ensemble 1
+says '--decoder 16' err
 { cat words.tsv && printf '%0300d\tA\n' 0 | sed 's/00/0 /'; } >long-line.tsv
-"${seq2seq[@]}" train --data long-line.tsv --model m --epochs 1 2>err
-says 'use --source chars' err
-refuses '--heads is no setting of the recurrent network' train --data words.tsv --model m --encoder 8 --heads 2
+refuses 'line 65: the text has 300 tokens' train --data long-line.tsv --model m
+
+# A training that goes wrong costs no model.
+refuses 'chosen was kept and the new model is chosen.new; --replace' train --data words.tsv --model chosen --rate 1e-6 --epochs 1
+cmp chosen given
+refuses 'nothing was learned' train --data words.tsv --model chosen --rate 1e-6 --epochs 1 --replace
+cmp chosen chosen.new
+
+refuses '--heads is no setting of the recurrent network' train --data words.tsv --model m --score dot --heads 2
 refuses 'is also an input' train --data words.tsv --validation-data pairs.tsv --model pairs.tsv
-refuses 'nothing was learned' train --data words.tsv --source chars --model m --encoder 64 --rate 1 --epochs 5
 
 refuses 'is also an input' train --data pairs.tsv --model ./pairs.tsv
 refuses 'is also an input' align --model m --output m ад

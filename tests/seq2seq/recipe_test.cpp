@@ -50,6 +50,16 @@ TEST_CASE("a side is split into characters where its words would be new") {
   CHECK(recommend(pairs).architecture.target == Split::kWords);
 }
 
+TEST_CASE("one text that is too long for characters is refused by its line") {
+  std::vector<Pair> pairs = test::spellings(500, 1);
+  pairs.push_back({std::string(257, 'a'), "A", 501});
+  CHECK_REFUSED(recommend(pairs), "line 501: the text has 257 tokens");
+  for (Pair& pair : pairs) std::swap(pair.source, pair.target);
+  CHECK_REFUSED(recommend(pairs), "line 501: the text has 257 tokens");
+  for (Pair& pair : pairs) pair.target += std::string(300, 'x');
+  CHECK(recommend(pairs).architecture.target == Split::kWords);
+}
+
 TEST_CASE("the caller's choices stand, and more pairs get fewer epochs and less dropout") {
   const Recipe few = recommend(test::spellings(500, 1, 12)), many = recommend(test::spellings(50'000, 1, 12));
   CHECK((few.training.epochs > many.training.epochs && few.training.dropout > many.training.dropout));

@@ -72,3 +72,14 @@ TEST_CASE("validation holds out whole sources") {
   for (const Pair& pair : held) sources.insert(pair.source);
   CHECK((held.size() == 20 && sources.size() == 10));
 }
+
+TEST_CASE("the Unicode forms of a word are one source") {
+  std::vector<Pair> pairs;
+  for (int i = 0; i < 100; ++i) {
+    for (const char* form : {"\u00E9", "e\u0301"}) pairs.push_back({form + std::to_string(i), std::to_string(i)});
+  }
+  const std::vector<Pair> held = validation_pairs(pairs, 0.1);
+  std::set<std::string> words;
+  for (const Pair& pair : held) words.insert(pair.target);
+  CHECK((held.size() == 20 && words.size() == 10));
+}

@@ -1,21 +1,40 @@
-// Pronouncing dictionaries: a word, perhaps some probabilities, and phones.
+// The last step, for pronouncing dictionaries: what their entries hold beside a word and its phones.
 #pragma once
 
-#include "heed/pair_files.hpp"
-#include "seq2seq/reading/lines.hpp"
+#include <unordered_set>
+
+#include "seq2seq/reading/rows.hpp"
 
 namespace heed::seq2seq::detail {
 
-// Unless the options name the format, refuses text whose entries do not look like a dictionary's.
-std::vector<Pair> dictionary_pairs(Lines lines, const ReadingOptions& options, Warnings& warnings);
+// The words of some texts, which must outlive it.
+struct Symbols {
+  void add(std::string_view text);
+  bool are_phones() const {
+    return 2 * count >= 3 * texts && characters <= 3 * count && texts > 0;
+  }  // several, and short
 
-// Whether lines with tabs have what only a dictionary has, and no column that a dictionary has not.
-bool is_dictionary_with_tabs(Lines lines);
+  std::unordered_set<std::string_view> all;
+  Index texts = 0, count = 0, characters = 0, longest = 0;
+};
 
-// "tomato" for "tomato(2)".
-std::string_view without_variant_number(std::string_view word);
-
-// The text up to a # or ;;; that follows a word and white space.
 std::string_view without_comment(std::string_view text);
+
+// Kaldi and the Aligner put numbers in columns between the word and its phones, for some entries or for all. Removes
+// those, and returns whether there were any.
+bool drop_number_columns(std::vector<Row>& rows);
+
+// Where no cell has several phones, each has a column of its own.
+void join_phone_columns(std::vector<Row>& rows);
+
+// Leaves out variant numbers, comments and probabilities.
+void clean_entries(std::vector<Pair>& entries, bool keeps_whole_numbers);
+
+// Makes a pair of each pronunciation in "/a/, /b/" and, in a dictionary, in "A B, A C".
+void split_alternatives(std::vector<Pair>& pairs, bool is_dictionary);
+
+// Each refuses pairs whose layout was guessed, and names the option that settles it.
+void check_is_dictionary(const std::vector<Pair>& entries, Warnings& warnings);
+void check_is_no_dictionary(const std::vector<Pair>& pairs, char separator);
 
 }  // namespace heed::seq2seq::detail

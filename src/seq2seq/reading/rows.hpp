@@ -1,0 +1,26 @@
+// The second step: from lines to rows of cells.
+#pragma once
+
+#include "seq2seq/reading/lines.hpp"
+
+namespace heed::seq2seq::detail {
+
+struct Row {
+  Tokens cells;  // tidy, and some may be empty
+  Index line = 0;
+
+  Index filled() const;
+  const std::string& operator[](std::size_t column) const;  // empty beyond the last
+};
+using Rows = std::span<const Row>;
+
+// In place of a separator: white space ends the first cell, a dictionary's word, and the second is all the rest.
+inline constexpr char kSpaces = 0;
+
+// The one that most lines have, or kSpaces.
+char separator_of(std::span<const Line> lines);
+
+// Leaves out comments and empty rows.
+std::vector<Row> rows_of(std::vector<Line> lines, char separator, const ReadingOptions& options, Warnings& warnings);
+
+}  // namespace heed::seq2seq::detail
