@@ -1,6 +1,8 @@
 target_sources(heed PRIVATE
   activate.cpp
   adam.cpp
+  balance.cpp
+  block.cpp
   idle_rows.cpp
   layer_heads.cpp
   layer_operations.cpp
@@ -16,5 +18,3 @@ target_sources(heed PRIVATE
   trainable_linear.cpp
   weight_memory.cpp
 )
-target_sources(heed PRIVATE balance.cpp
-  block.cpp)

@@ -21,8 +21,13 @@ class Balance {
   std::vector<float> factors() const;
 
  private:
-  // Each input's weights, relative to the mean size in their rows, so that no row outweighs the others.
-  std::vector<float> largest_, total_;
+  // Each input's weights are measured against the mean size in their rows, so that no row outweighs the others. A
+  // weight that is alone in its row has no such measure, so it is kept as it is, and compared with the other rows at
+  // the end.
+  enum Measure : std::size_t { kLargest, kTotal, kLargeRows, kLone, kMeasures };
+
+  std::vector<float> columns_;          // kMeasures × inputs
+  double rows_ = 0, sum_of_means_ = 0;  // of the rows that were measured
 };
 
 }  // namespace heed::detail

@@ -168,6 +168,22 @@ TEST_CASE("linear: a few large weights cost the other outputs nothing") {
   CHECK(error_of(Linear(w, options).forward(x).rightCols(199), x, w.bottomRows(199), {}, {}, options) < 1.4e-2);
 }
 
+TEST_CASE("linear: a row with a single weight spoils no other, and is right itself") {
+  const LinearOptions options{.weights = WeightFormat::kInt8, .precision = Precision::kFast};
+  for (const Index outputs : {2, 8, 256}) {
+    for (const float ratio : {1.0F, 1e3F}) {
+      INFO(outputs, " outputs, and an input that is ", ratio, " times the rest");
+      Rows x = normal(50, 512, 1), w = normal(outputs, 512, 2);
+      w.row(0) = Eigen::RowVectorXf::Unit(512, 7);
+      x.col(7) *= ratio;
+      w.col(7) /= ratio;
+      const Rows y = Linear(w, options).forward(x);
+      CHECK(error_of(y.rightCols(outputs - 1), x, w.bottomRows(outputs - 1), {}, {}, options) < 2e-2);
+      CHECK(error_of(y.leftCols(1), x, w.topRows(1), {}, {}, options) < 2e-2);
+    }
+  }
+}
+
 TEST_CASE("linear: weights are kept small, in any runs of rows, and can be read back") {
   const Rows w = normal(384, 256, 1), x = normal(2, 256, 2);
   for_each_kind([&](const Kind& kind, LinearOptions options) {
