@@ -16,6 +16,7 @@ add_library(heed_seq2seq
   reading/dictionary.cpp
   reading/heading.cpp
   reading/lines.cpp
+  reading/names.cpp
   reading/pair_files.cpp
   reading/rows.cpp
   recommend.cpp

@@ -11,6 +11,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr double kMostLoss = 0.1;  // of word error
+constexpr double kLeastConfidence = 0.1;
 
 fs::path with_ending(fs::path path, const std::string& ending) { return path += ending; }
 
@@ -26,21 +27,40 @@ std::shared_ptr<const ModelData> read_from(const fs::path& path) {
   return read_model(bytes);
 }
 
+// The mean probability that a model gives to its own best predictions. It is near 0 if the model learned nothing.
+double confidence(const Model& model, const std::vector<Pair>& pairs, const Executor& executor) {
+  constexpr std::size_t kSample = 200;
+  std::vector<std::string> sources;
+  for (std::size_t i = 0; i < pairs.size(); i += 1 + pairs.size() / kSample) sources.push_back(pairs[i].source);
+  double total = 0;
+  for (const Prediction& prediction : model.predict_all(sources, {.executor = executor})) {
+    if (!prediction.hypotheses.empty()) total += std::exp(prediction.hypotheses[0].log_probability);
+  }
+  return total / static_cast<double>(sources.size());
+}
+
+// A model of another task gets these pairs wrong too, but it has other tokens or is sure of its answers.
+bool knows_other_task(const std::shared_ptr<const ModelData>& earlier, const ModelData& trained,
+                      const std::vector<Pair>& pairs, const Executor& executor) {
+  return earlier->source.to_lines() != trained.source.to_lines() ||
+         earlier->target.to_lines() != trained.target.to_lines() ||
+         confidence(Model(earlier), pairs, executor) > kLeastConfidence;
+}
+
 // Why the new model must not take the place of the earlier one, if there is a reason.
 std::optional<std::string> objection(const std::shared_ptr<const ModelData>& earlier,
                                      const std::shared_ptr<const ModelData>& trained, const std::vector<Pair>& pairs,
                                      const Executor& executor) {
   const Errors errors = errors_on_sample(Model(trained), pairs, executor);
-  // A model of another task gets these pairs wrong too, but is worth more than one that can do nothing.
-  const bool has_other_task = earlier->source.to_lines() != trained->source.to_lines() ||
-                              earlier->target.to_lines() != trained->target.to_lines();
-  if (has_other_task && shows_no_learning(errors)) return "nothing was learned";
   double before = 1;
   try {
     before = errors_on_sample(Model(earlier), pairs, executor).word_error();
   } catch (const std::invalid_argument&) {  // NOLINT(bugprone-empty-catch): it cannot read these pairs at all
   }
-  if (errors.word_error() - before <= kMostLoss + 1e-9) return {};
+  if (errors.word_error() - before <= kMostLoss + 1e-9) {
+    if (shows_no_learning(errors) && knows_other_task(earlier, *trained, pairs, executor)) return "nothing was learned";
+    return {};
+  }
   return joined("the new model's word error on the pairs is ", std::lround(100 * errors.word_error()),
                 "%, and the earlier one's ", std::lround(100 * before), "%");
 }
@@ -69,6 +89,7 @@ std::optional<std::string> ModelPlace::settle(const std::vector<Pair>& pairs, co
   }
   write_model(to, *trained);
   if (!reason) return {};
+  fs::permissions(to, fs::status(path_).permissions());
   return joined(*reason, ", so ", utf8_of(path_), " was kept and the new model is ", utf8_of(to),
                 "; `replace = true` overrides that");
 }

@@ -231,6 +231,9 @@ TEST_CASE("several pronunciations on a line are several references") {
   CHECK(pairs_in("roxeto\t/ɾɔʃɛtɔ/, /ʁɔʃɛtɔ/, /x/\nrua\t/ɾuɐ/\n") ==
         "roxeto|/ɾɔʃɛtɔ/;roxeto|/ʁɔʃɛtɔ/;roxeto|/x/;rua|/ɾuɐ/;");
   CHECK(pairs_in("a\t[a], [b c]\nhi\tHello, world\n") == "a|[a];a|[b c];hi|Hello, world;");
+  for (const std::string between : {",", "; ", " , "}) CHECK(pairs_in("a\t/a/" + between + "[b]\n") == "a|/a/;a|[b];");
+  CHECK(pairs_in("a, b\t/a, b/\n", kAsDictionary) == "a, b|/a, b/;");
+  CHECK_REFUSED(pairs_in("cat\tkat, kɑt\ndog\tdɔg\n"), "second pronunciation");
   CHECK_REFUSED(pairs_in("cat\tK AE T, K AA T\n"), "second pronunciation");
   CHECK(pairs_in("cat\tK AE T, K AA T\n", kAsDictionary) == "cat|K AE T;cat|K AA T;");
 }
@@ -242,6 +245,47 @@ TEST_CASE("marks that only resemble a dictionary's are text, and under kPairs al
   CHECK(pairs_in("word\tipa\n# a(2)\t1.0 /a/, /b/ # note\n", {.format = PairFormat::kPairs}) ==
         "word|ipa;# a(2)|1.0 /a/, /b/ # note;");
   check_cat_and_dog({"a\tb\ncat\t\tK AE T\ndog\tD AO G\n"}, "", {.header = true});
+}
+
+TEST_CASE("sentences are no dictionary, whatever stands beside them") {
+  CHECK(pairs_in("Yes.\t1115\tJa, danke.\nNo.\t1195\tNein, leider nicht.\n") ==
+        "Yes.|Ja, danke.;No.|Nein, leider nicht.;");
+  CHECK(pairs_in("Fine?\t0.93\tBien, merci beaucoup.\nWe won\t0.71\tNous sommes #1\n") ==
+        "Fine?|Bien, merci beaucoup.;We won|Nous sommes #1;");
+  CHECK(pairs_in("when\tplease, before eleven\n;;;\tcrying\n") == "when|please, before eleven;;;;|crying;");
+}
+
+TEST_CASE("only a header is taken for one") {
+  for (const char* header : {"English words/sentences,French words/sentences\n", "eng,rus\n", "en,hi\n",
+                             "en_US,fr_FR\n", "anglais,français\n", "word,translation\n"}) {
+    CHECK(pairs_in(header + std::string("de,da\nhouse,maison\n")) == "de|da;house|maison;");
+  }
+  CHECK(pairs_in("target,source\nanglais,English\nchat,cat\n") == "English|anglais;cat|chat;");
+  CHECK(warnings_in("it\tes\nhouse\tHaus\n").find("taken for a header") != std::string::npos);
+  const std::string numbers = "10\tten\n11\televen\n12\ttwelve\n", phones = "cat\tK AE T\ndog\tD AO G\n";
+  for (const std::string& text : std::vector<std::string>{
+           "Speak English.\tParle anglais.\n", "English\tanglais\n", "AR\tArabic\n",
+           "1st\tfirst\n2nd\tsecond\n" + numbers, "inf\tinfinity\n" + numbers, "-pau-\tpau\nsil\tsil_S\n" + phones,
+           "cd\tCD-диск\nyes\tда\nno\tнет\n", "thank you\tmerci\nsee you\tà bientôt\n#\tnumber sign\n%\tpercent\n"}) {
+    CHECK_MESSAGE(std::ssize(file_of(text, {}).pairs) == std::ranges::count(text, '\n'), text);
+  }
+}
+
+TEST_CASE("only a comment is taken for one") {
+  CHECK(pairs_in(";;; x\ncat\tK AE T\n#sharp SH AA R P\nrat R AE T\n") == "cat|K AE T;#sharp|SH AA R P;rat|R AE T;");
+  CHECK(pairs_in("\"one\n#tag\ntwo\",salut\na,b\nc,d\ne,f\n") == "one #tag two|salut;a|b;c|d;e|f;");
+  check_cat_and_dog({"# pronunciation\tword\nK AE T\tcat\nD AO G\tdog\n"}, "chooses others");
+  CHECK_REFUSED(pairs_in("# of items\tnombre\ncat\tchat\n"), "line 1: this could be a comment or a pair");
+  check_cat_and_dog({"cat\tK AE T\n# rat\tR AE T\ndog\tD AO G\n"}, "comment was left out",
+                    {.format = PairFormat::kCsv});
+}
+
+TEST_CASE("tables with tabs may have quotes and empty columns") {
+  check_cat_and_dog({"word\tipa\n\"cat\"\t\"K AE T\"\n\"dog\"\t\"D AO G\"\n",
+                     "word\tipa\ncat\t\"K AE\nT\"\ndog\tD AO G\n", "cat\t1.0\tK AE T\t\ndog\tD AO G\t\n",
+                     "cat\t\t1.0\tK AE T\ndog(2)\t\t1.0\tD AO G\n", "cat\t1.0\tK AE T\ndog 1.0 D AO G\n"},
+                    "");
+  check_cat_and_dog({"word\tipa\tn\n\"cat\"\tK AE T\t1\ndog\tD AO G\t2\n"}, "chooses others");
 }
 
 TEST_CASE("an encoding is read if it is named, and is otherwise refused by naming the field") {

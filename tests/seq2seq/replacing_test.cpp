@@ -50,7 +50,12 @@ TEST_CASE_FIXTURE(EarlierModel, "a far worse model is saved beside the earlier o
 }
 
 TEST_CASE_FIXTURE(EarlierModel, "a model that learned nothing does not replace one of another task") {
-  for (Pair& pair : pairs) pair.target = "X Y Z " + pair.target;
+  SUBCASE("with other tokens") {
+    for (Pair& pair : pairs) pair.target = "X Y Z " + pair.target;
+  }
+  SUBCASE("with the same tokens") {
+    for (Pair& pair : pairs) pair.target = pair.target + ' ' + pair.target + ' ' + pair.target;
+  }
   CHECK(outcome("nothing was learned", {.epochs = 1, .rate = 1e-5}) == "nothing was learned");
   CHECK(is_kept());
 }

@@ -4,6 +4,8 @@
 #include <charconv>
 #include <map>
 
+#include "seq2seq/reading/names.hpp"
+
 namespace heed::seq2seq::detail {
 namespace {
 

@@ -1,7 +1,9 @@
 // The fourth step: which cells of each row are its source and its target.
 #pragma once
 
-#include "seq2seq/reading/heading.hpp"
+#include <optional>
+
+#include "seq2seq/reading/rows.hpp"
 
 namespace heed::seq2seq::detail {
 

@@ -11,6 +11,11 @@ std::string_view without_variant_number(std::string_view word) {
   return word.find_first_not_of("0123456789", open + 1) == word.size() - 1 ? trimmed(word.substr(0, open)) : word;
 }
 
+// Pronunciations stand between slashes or square brackets.
+bool is_enclosed(std::string_view text) {
+  return text.size() > 2 && text.find_first_of("/[") == 0 && (text.ends_with('/') || text.ends_with(']'));
+}
+
 Symbols target_symbols(const std::vector<Pair>& pairs) {
   Symbols symbols;
   for (const Pair& pair : pairs) symbols.add(without_comment(pair.target));
@@ -66,29 +71,62 @@ void Symbols::add(std::string_view text) {
   for (const std::string_view word : words_of(text)) {
     all.insert(word);
     ++count;
+    marked += word.find_first_of("0123456789_") != kNowhere ? 1 : 0;
     characters += characters_in(word);
     longest = std::max(longest, characters_in(word));
   }
+}
+
+// Any text has words with spaces between them. Phones are short, or few, or marked as in "zhong1" and "AH0_B".
+bool Symbols::could_be_phones() const {
+  constexpr Index kMostPhones = 2000;  // Mandarin has some 1,300 syllables
+  return characters <= 3 * count || std::ssize(all) <= std::min(kMostPhones, count / 10) || 4 * marked >= count;
 }
 
 std::string_view without_comment(std::string_view text) {
   return trimmed(text.substr(0, std::min({text.find(" #"), text.find("\t#"), text.find(" ;;;"), text.find("\t;;;")})));
 }
 
+bool is_cmudict_comment(std::string_view text) {
+  text = trimmed(text);
+  return text.starts_with(";;;") && !text.starts_with(";;;\t");
+}
+
+bool is_dictionary_with_tabs(std::span<const Line> lines) {
+  Symbols phones;
+  bool has_sign = false;
+  for (const Line& line : lines) {
+    const std::string_view text = without_comment(trimmed(line.text));
+    has_sign = has_sign || is_cmudict_comment(line.text);
+    const std::size_t first = text.find('\t'), last = text.rfind('\t');
+    if (first == kNowhere || is_cmudict_comment(line.text)) continue;
+    const std::string_view target = text.substr(last + 1);
+    const std::vector<std::string_view> middle = words_of(text.substr(first, last - first));
+    phones.add(target);
+    has_sign = has_sign || (!middle.empty() && std::ranges::all_of(middle, is_number) &&
+                            !is_number(trimmed(text.substr(0, first))) && !is_number(target) &&
+                            (is_decimal(middle[0]) || target.find(' ') != kNowhere));
+  }
+  return has_sign && (phones.could_be_phones() || phones.count == phones.texts);
+}
+
 bool drop_number_columns(std::vector<Row>& rows) {
-  const auto middle = [](Row& row) { return std::ranges::subrange(row.cells.begin() + 1, row.cells.end() - 1); };
-  const auto has_numbers = [&](Row& row) {
-    return row.cells.size() > 2 && std::ranges::all_of(middle(row), is_number);
-  };
-  const auto shows_them = [&](Row& row) {
-    const std::string& last = row.cells.back();
-    return has_numbers(row) && !is_number(row[0]) && !is_number(last) &&
-           (is_decimal(row[1]) || last.find(' ') != kNowhere);
-  };
-  const auto has_other_columns = [&](Row& row) { return row.cells.size() > 2 && !has_numbers(row); };
-  if (std::ranges::none_of(rows, shows_them) || std::ranges::any_of(rows, has_other_columns)) return false;
+  std::vector<bool> is_used;
   for (Row& row : rows) {
-    if (row.cells.size() > 2) row.cells.erase(middle(row).begin(), middle(row).end());
+    while (row.cells.back().empty()) row.cells.pop_back();
+    is_used.resize(std::max(is_used.size(), row.cells.size()));
+    for (std::size_t column = 0; column < row.cells.size(); ++column)
+      is_used[column] = is_used[column] || !row[column].empty();
+  }
+  const auto has_only_numbers_inside = [&](const Row& row) {
+    for (std::size_t column = 1; column + 1 < row.cells.size(); ++column) {
+      if (is_used[column] && !is_number(row[column])) return false;
+    }
+    return !row[0].empty();
+  };
+  if (is_used.size() <= 2 || !std::ranges::all_of(rows, has_only_numbers_inside)) return false;
+  for (Row& row : rows) {
+    if (row.cells.size() > 2) row.cells.erase(row.cells.begin() + 1, row.cells.end() - 1);
   }
   return true;
 }
@@ -133,11 +171,13 @@ void split_alternatives(std::vector<Pair>& pairs, bool is_dictionary) {
   split.reserve(pairs.size());
   for (Pair& pair : pairs) {
     std::string_view rest = pair.target;
-    for (std::size_t at = rest.find(", "); at != kNowhere && at > 0; at = rest.find(", ", at + 1)) {
-      const std::string ends{rest[0], rest[at - 1], rest[at + 2], rest.back()};
-      if (ends != "////" && ends != "[][]" && !(is_dictionary && rest[at - 1] != ' ')) continue;
-      split.push_back({pair.source, std::string(rest.substr(0, at)), pair.line});
-      rest.remove_prefix(at + 2);
+    for (std::size_t at = rest.find_first_of(",;", 1); at != kNowhere; at = rest.find_first_of(",;", at + 1)) {
+      const std::string_view before = trimmed(rest.substr(0, at)), after = trimmed(rest.substr(at + 1));
+      const bool is_bare =
+          is_dictionary && rest.substr(at, 2) == ", " && rest[at - 1] != ' ' && rest.find_first_of("/[") != 0;
+      if (!is_bare && !(is_enclosed(before) && is_enclosed(after))) continue;
+      split.push_back({pair.source, std::string(before), pair.line});
+      rest = after;
       at = 0;
     }
     split.push_back({std::move(pair.source), std::string(rest), pair.line});
@@ -165,12 +205,7 @@ void check_is_dictionary(const std::vector<Pair>& entries, Warnings& warnings) {
     refuse(at_line(entry.line), "this line is CSV, and the others are not; if ", excerpt(entry.source),
            " is a word, give `format = kDictionary`");
   }
-  // Any text has words with spaces between them. Phones are short, or few, or marked as in "zhong1" and "AH0_B", and
-  // are not the words themselves.
-  constexpr Index kMostPhones = 2000;  // Mandarin has some 1,300 syllables
-  const bool has_phones =
-      symbols.characters <= 3 * symbols.count || std::ssize(symbols.all) <= std::min(kMostPhones, symbols.count / 10) ||
-      tenths([](const Pair& entry) { return entry.target.find_first_of("0123456789_") != kNowhere; }) > 5;
+  const bool has_phones = symbols.could_be_phones();
   require(tenths([&](const Pair& entry) { return symbols.all.contains(entry.source); }) < 7 &&
               (has_phones || symbols.count == symbols.texts),
           place,
@@ -179,12 +214,11 @@ void check_is_dictionary(const std::vector<Pair>& entries, Warnings& warnings) {
   if (!has_phones) warnings.push_back(place + "there is no tab, so each line's two words were read as a pair");
 }
 
-void check_is_no_dictionary(const std::vector<Pair>& pairs, char separator) {
+void check_is_no_dictionary(const std::vector<Pair>& pairs, bool is_plain) {
   const auto refuse_if = [&](Index least, const char* what, const auto& has_sign) {
     if (std::ranges::count_if(pairs, has_sign) < std::max<Index>(least, 1)) return;
     refuse(at_line(std::ranges::find_if(pairs, has_sign)->line), "this looks like a dictionary's ", what,
-           "; give `format = kDictionary` if it is, or `format = ", separator == '\t' ? "kPairs" : "kCsv",
-           "` if it is text");
+           "; give `format = kDictionary` if it is, or `format = ", is_plain ? "kPairs" : "kCsv", "` if it is text");
   };
   const Symbols symbols = target_symbols(pairs);
   refuse_if(1, "variant number", [](const Pair& pair) { return without_variant_number(pair.source) != pair.source; });
@@ -199,6 +233,11 @@ void check_is_no_dictionary(const std::vector<Pair>& pairs, char separator) {
     const std::vector<std::string_view> words = words_of(without_comment(pair.target));
     return ends_in_probability(pair) || (words.size() > 1 && (is_decimal(words[0]) || is_decimal(words.back())));
   });
+  const auto commas = [](const Pair& pair) { return std::ranges::count(pair.target, ','); };
+  const auto is_list = [&](const Pair& pair) { return std::ranges::count(pair.target, ' ') <= commas(pair); };
+  if (std::ranges::all_of(pairs, is_list) && std::ranges::count(pairs, 0, commas) > 0) {
+    refuse_if(1, "second pronunciation", [](const Pair& pair) { return pair.target.find(", ") != kNowhere; });
+  }
   if (!symbols.are_phones()) return;
   refuse_if(std::ssize(pairs), "probability", [](const Pair& pair) {
     return Numbers(pair.target).starts_with_one && !Numbers(pair.target).has_digit_phones;

@@ -8,6 +8,7 @@
 #include "seq2seq/pairs.hpp"
 #include "seq2seq/reading/columns.hpp"
 #include "seq2seq/reading/dictionary.hpp"
+#include "seq2seq/reading/heading.hpp"
 #include "text/transcoder.hpp"
 
 namespace heed::seq2seq {
@@ -48,25 +49,24 @@ std::vector<Pair> pairs_of(std::vector<Line> lines, const ReadingOptions& option
           "most lines have no comma, semicolon or tab; name what separates the cells with `separator`");
   const bool is_guess = !options.format && !options.separator;
   const bool may_be_dictionary = options.format != PairFormat::kCsv && separator == '\t' && options.columns.empty();
-  const auto has_cmudict_comment = [](const Line& line) { return line.text.starts_with(";;;"); };
-  bool is_dictionary = options.format == PairFormat::kDictionary || (!options.format && separator == kSpaces) ||
-                       (may_be_dictionary && std::ranges::any_of(lines, has_cmudict_comment));
+  const bool is_dictionary = options.format == PairFormat::kDictionary || (!options.format && separator == kSpaces) ||
+                             (may_be_dictionary && is_dictionary_with_tabs(lines));
 
-  std::vector<Row> rows = rows_of(std::move(lines), separator, options, warnings);
+  std::vector<Row> rows = rows_of(std::move(lines), separator, is_dictionary, options, warnings);
   if (is_guess && separator != '\t') check_is_csv(rows);
   const bool names_columns = !std::ranges::all_of(options.columns, is_number);
   const std::optional<Row> header =
       take_heading(rows, names_columns ? options.header.value_or(true) : options.header, warnings);
   if (rows.empty()) return {};
-  const bool had_number_columns = may_be_dictionary && !header && drop_number_columns(rows);
-  is_dictionary = is_dictionary || had_number_columns;
+  const bool had_number_columns = is_dictionary && may_be_dictionary && !header && drop_number_columns(rows);
   if (may_be_dictionary && !header && options.format == PairFormat::kDictionary) join_phone_columns(rows);
+  const bool is_plain = separator == '\t' && !header && rows[0].filled() == 2;
 
   std::vector<Pair> pairs = pairs_in_columns(std::move(rows), header, separator, options, warnings);
   if (is_guess && separator == kSpaces) check_is_dictionary(pairs, warnings);
   if (is_dictionary) clean_entries(pairs, had_number_columns || !options.columns.empty());
   if (is_dictionary || !options.format) split_alternatives(pairs, is_dictionary);
-  if (!is_dictionary && !options.format) check_is_no_dictionary(pairs, separator);
+  if (!is_dictionary && !options.format) check_is_no_dictionary(pairs, is_plain);
   return pairs;
 }
 

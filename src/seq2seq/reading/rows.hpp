@@ -21,6 +21,7 @@ inline constexpr char kSpaces = 0;
 char separator_of(std::span<const Line> lines);
 
 // Leaves out comments and empty rows.
-std::vector<Row> rows_of(std::vector<Line> lines, char separator, const ReadingOptions& options, Warnings& warnings);
+std::vector<Row> rows_of(std::vector<Line> lines, char separator, bool is_dictionary, const ReadingOptions& options,
+                         Warnings& warnings);
 
 }  // namespace heed::seq2seq::detail
