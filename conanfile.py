@@ -68,10 +68,12 @@ class Heed(ConanFile):
     def package_info(self) -> None:
         # Conan would give the name heed::heed to all components together.
         self.cpp_info.set_property("cmake_target_name", "heed::all")
-        core = self.cpp_info.components["heed"]
-        core.libs = ["heed"]
-        core.requires = ["eigen::eigen"]
-        core.system_libs = ["pthread", "m"] if self.settings.get_safe("os") in ("Linux", "FreeBSD") else []
+        self.cpp_info.components["formula"].requires = ["eigen::eigen"]
+        for name, library in (("attention", "heed_attention"), ("heed", "heed")):
+            core = self.cpp_info.components[name]
+            core.libs = [library]
+            core.requires = ["formula"]
+            core.system_libs = ["pthread", "m"] if self.settings.get_safe("os") in ("Linux", "FreeBSD") else []
         for model in self.models():
             component = self.cpp_info.components[model]
             component.libs = [f"heed_{model}"]

@@ -1,11 +1,9 @@
+get_property(heed_libraries GLOBAL PROPERTY HEED_LIBRARIES)
+
 # A DLL exports all its functions. They cannot take the place of a program's own, and Windows's linkers refuse a symbol
 # that comes both from a DLL and from an archive.
 if(WIN32)
-  foreach(library heed heed_seq2seq heed_transformer)
-    if(TARGET ${library})
-      set_target_properties(${library} PROPERTIES WINDOWS_EXPORT_ALL_SYMBOLS ON DEFINE_SYMBOL "")
-    endif()
-  endforeach()
+  set_target_properties(${heed_libraries} PROPERTIES WINDOWS_EXPORT_ALL_SYMBOLS ON DEFINE_SYMBOL "")
   return()
 endif()
 
@@ -16,10 +14,7 @@ include(CheckLinkerFlag)
 set(heed_version_script ${CMAKE_CURRENT_LIST_DIR}/exports.map)
 check_linker_flag(CXX LINKER:--version-script=${heed_version_script},--exclude-libs,ALL HEED_LINKER_HIDES_SYMBOLS)
 
-foreach(library heed heed_seq2seq heed_transformer)
-  if(NOT TARGET ${library})
-    continue()
-  endif()
+foreach(library IN LISTS heed_libraries)
   if(HEED_LINKER_HIDES_SYMBOLS)
     target_link_options(${library} PRIVATE LINKER:--version-script=${heed_version_script},--exclude-libs,ALL)
   endif()

@@ -9,25 +9,24 @@ check_cxx_source_compiles([[
 
 # What GCC and Clang take as it is, and clang-cl after /clang:.
 set(heed_ieee_flags -fno-fast-math -fno-math-errno)
+set(heed_lean_flags -O2 -ftree-vectorize)  # -O3 adds a third to the code, and no speed
 set(heed_kernel_flags -O2 -ftree-vectorize -ffp-contract=fast -fno-trapping-math -fno-lto)
 if(HEED_TARGET_IS_X86_64)
-  set(heed_baseline_flags -march=x86-64)
-  set(heed_avx2_flags -march=x86-64 -mavx2 -mfma -mf16c -mtune=haswell)
-  set(heed_avx512_flags -march=x86-64 -mavx2 -mfma -mf16c -mavx512f -mavx512bw -mavx512dq -mavx512vl
-      -mtune=skylake-avx512 -mprefer-vector-width=512)
+  list(APPEND heed_kernel_flags -march=x86-64)  # so that only a target's own flags add instructions
 endif()
 
 if(MSVC)
   set(heed_warning_flags /W3 $<$<BOOL:${HEED_WERROR}>:/WX>)
   set(heed_signed_index_flags)
   set(heed_unoptimised_flags /Od)
+  set(heed_lean_flags)
   add_compile_options(/utf-8 /permissive- /Zc:__cplusplus /bigobj)
   add_compile_definitions(_CRT_SECURE_NO_WARNINGS _USE_MATH_DEFINES NOMINMAX)
   # Kernels are optimised in a debug build too, and MSVC refuses that beside its run-time checks.
   string(REGEX REPLACE "[-/]RTC[1csu]+" "" CMAKE_CXX_FLAGS_DEBUG "${CMAKE_CXX_FLAGS_DEBUG}")
   set(CMAKE_MSVC_RUNTIME_CHECKS "")
   if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
-    foreach(purpose ieee kernel baseline avx2 avx512)
+    foreach(purpose ieee kernel)
       list(TRANSFORM heed_${purpose}_flags PREPEND /clang:)
     endforeach()
     list(PREPEND heed_kernel_flags /O2 /Ob2)
@@ -35,9 +34,6 @@ if(MSVC)
     add_compile_options(/Zc:preprocessor)  # the old one passes __VA_ARGS__ on as one argument
     set(heed_ieee_flags /fp:precise)
     set(heed_kernel_flags /O2 /Ob2 /GL- /fp:contract)
-    set(heed_baseline_flags)
-    set(heed_avx2_flags /arch:AVX2)
-    set(heed_avx512_flags /arch:AVX512)
   endif()
 else()
   set(heed_warning_flags -Wall -Wextra -Wconversion -Wshadow $<$<BOOL:${HEED_WERROR}>:-Werror>)
@@ -52,6 +48,7 @@ endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 warns about its own AVX-512 headers, and its -O2 leaves loops of unknown length scalar.
   list(APPEND heed_kernel_flags -Wno-uninitialized -Wno-maybe-uninitialized -fvect-cost-model=dynamic -finline)
+  list(APPEND heed_lean_flags -fvect-cost-model=dynamic)
   if(CMAKE_CXX_COMPILER_VERSION MATCHES "^12\\.")
     # Tuning for Skylake, GCC 12.2 turns a branch with several assignments into conditional moves on stale flags.
     list(APPEND heed_ieee_flags --param=max-rtl-if-conversion-insns=1)

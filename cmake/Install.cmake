@@ -23,14 +23,17 @@ if(TARGET heed_seq2seq AND NOT BUILD_SHARED_LIBS AND NOT WIN32 AND NOT Iconv_IS_
   target_link_libraries(heed_seq2seq INTERFACE $<INSTALL_INTERFACE:$<LINK_ONLY:iconv>>)
 endif()
 
-foreach(library heed heed_seq2seq heed_transformer)
-  if(TARGET ${library})
-    string(REPLACE heed_ "" name ${library})
-    set_target_properties(${library} PROPERTIES EXPORT_NAME ${name} INSTALL_RPATH ${heed_origin}
-                          VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-    install(TARGETS ${library} EXPORT ${library} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-    string(REPLACE _ - component ${library})
-    install(EXPORT ${library} NAMESPACE heed:: FILE ${component}-targets.cmake DESTINATION ${heed_package_dir})
+# The libraries of models each have a file of their own, so that a project needs only the dependencies of those it names.
+get_property(heed_libraries GLOBAL PROPERTY HEED_LIBRARIES)
+set_target_properties(${heed_libraries} PROPERTIES INSTALL_RPATH ${heed_origin} VERSION ${PROJECT_VERSION}
+                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+foreach(library heed_formula ${heed_libraries})
+  string(REPLACE heed_ "" name ${library})
+  set_target_properties(${library} PROPERTIES EXPORT_NAME ${name})
+  string(REGEX REPLACE "-(formula|attention|heed)$" "" export heed-${name})
+  install(TARGETS ${library} EXPORT ${export} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  if(NOT name MATCHES "formula|attention")
+    install(EXPORT ${export} NAMESPACE heed:: FILE ${export}-targets.cmake DESTINATION ${heed_package_dir})
   endif()
 endforeach()
 

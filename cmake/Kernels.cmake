@@ -1,68 +1,75 @@
-# How the library's own sources are compiled. These flags come after a parent project's, so they win; none is public.
+# Kernels are compiled once for each target, and reached through a table of functions: see src/kernels/targets.hpp.
 
-function(heed_warnings target)
-  target_compile_options(${target} PRIVATE ${heed_warning_flags})
-endfunction()
-
-# Eigen gets a name of its own, so that the linker cannot merge our templates with the user's or with those of another
-# instruction set. IEEE behaviour is restored under a parent's -ffast-math.
-function(heed_library_sources target eigen_name)
-  target_compile_features(${target} PRIVATE cxx_std_17)
-  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
-  target_compile_definitions(${target} PRIVATE Eigen=${eigen_name} EIGEN_DONT_PARALLELIZE)
-  target_compile_options(${target} PRIVATE ${heed_ieee_flags})
-  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF HEED_USES_INTERNALS ON)
-  if(BUILD_SHARED_LIBS AND NOT WIN32)
-    set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden)
+# Kernels are optimised in every build type: unoptimised, they would export copies of the standard library's inline
+# functions that use wide instructions.
+function(heed_kernel_objects name target)
+  list(GET heed_${target}_CHAIN 0 first_row)
+  heed_objects(${name} EIGEN heed_eigen_${first_row})
+  target_compile_definitions(${name} PRIVATE HEED_ISA=${first_row} HEED_TARGET=${target} EIGEN_NO_DEBUG
+                             HEED_VECTOR_BYTES=${heed_${target}_VECTOR_BYTES} ${heed_${target}_DEFINITIONS})
+  set(flags ${heed_${target}_FLAGS})
+  if(HEED_SIMD STREQUAL "intrinsics")
+    list(APPEND flags ${heed_${target}_INTRINSIC_FLAGS})
   endif()
-  heed_warnings(${target})
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "MSVC")
+    set(flags ${heed_${target}_MSVC_FLAGS})
+  elseif(MSVC)
+    list(TRANSFORM flags PREPEND /clang:)
+  endif()
+  target_compile_options(${name} PRIVATE ${heed_kernel_flags} ${flags})
+  set_target_properties(${name} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF CXX_VISIBILITY_PRESET hidden)
+  set_property(GLOBAL APPEND PROPERTY HEED_OBJECTS_OF_${target} $<TARGET_OBJECTS:${name}>)
 endfunction()
 
-# Makes a target whose sources are compiled for `isa`, and join heed. They are optimised in every build type:
-# unoptimised, they would export copies of the standard library's inline functions that use wide instructions.
-function(heed_add_kernels name isa)
-  set(target heed_kernels_${name})
-  add_library(${target} OBJECT)
-  heed_library_sources(${target} heed_eigen_${isa})
-  target_link_libraries(${target} PRIVATE Eigen3::Eigen)
-  target_compile_definitions(${target} PRIVATE HEED_ISA=${isa} HEED_INTEGER_ISA=${name}
-                             HEED_VECTOR_BYTES=${heed_${isa}_bytes} EIGEN_NO_DEBUG)
-  target_compile_options(${target} PRIVATE ${heed_kernel_flags} ${heed_${isa}_flags})
-  set_target_properties(${target} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF CXX_VISIBILITY_PRESET hidden)
-  target_sources(heed PRIVATE $<TARGET_OBJECTS:${target}>)
-endfunction()
-
-# src/kernels/targets.cpp chooses among these by the features that Flags.cmake switches on.
-set(HEED_INSTRUCTION_SETS baseline)
-set(HEED_VNNI_SETS)
-set(heed_baseline_bytes 16)
-if(HEED_TARGET_IS_X86_64)
-  list(APPEND HEED_INSTRUCTION_SETS avx2 avx512)
-  set(HEED_VNNI_SETS avx2 avx512)
-  set(heed_avx2_bytes 32)
-  set(heed_avx512_bytes 64)
-  target_compile_definitions(heed PRIVATE HEED_HAS_X86_KERNELS)
-endif()
-foreach(isa IN LISTS HEED_INSTRUCTION_SETS)
-  heed_add_kernels(${isa} ${isa})
-endforeach()
-
-# Sources that are compiled once for each vector width.
-function(heed_kernel_sources)
-  foreach(isa IN LISTS HEED_INSTRUCTION_SETS)
-    target_sources(heed_kernels_${isa} PRIVATE ${ARGN})
-  endforeach()
-endfunction()
-
-# Sources with integer products, in the namespace HEED_INTEGER_ISA. They alone are compiled again for VNNI, and call
-# the other kernels of their width. No compiler flag allows VNNI, so it appears only where simd/integers.hpp writes it.
-function(heed_integer_kernel_sources)
-  heed_kernel_sources(${ARGN})
-  foreach(isa IN LISTS HEED_VNNI_SETS)
-    if(NOT TARGET heed_kernels_${isa}_vnni)
-      heed_add_kernels(${isa}_vnni ${isa})
-      target_compile_definitions(heed_kernels_${isa}_vnni PRIVATE HEED_HAS_VNNI)
+# heed_kernels(STRUCT [INTEGERS | TARGETS row...] ENTRIES function... SOURCES file...)
+# Compiles the sources for every vector width, with INTEGERS also for the rows that have VNNI, or else for the given rows.
+# Each entry is a `void function(STRUCT&)` in the namespace HEED_TARGET, which puts its kernels into the table.
+function(heed_kernels table)
+  cmake_parse_arguments(PARSE_ARGV 1 arg INTEGERS "" "TARGETS;ENTRIES;SOURCES")
+  if(NOT arg_TARGETS)
+    set(arg_TARGETS ${heed_vector_targets})
+  endif()
+  foreach(target IN LISTS heed_built_targets)
+    if(NOT target IN_LIST arg_TARGETS AND NOT (arg_INTEGERS AND target MATCHES "_vnni$"))
+      continue()
     endif()
-    target_sources(heed_kernels_${isa}_vnni PRIVATE ${ARGN})
+    set(objects heed_${table}_${target})
+    if(NOT TARGET ${objects})
+      heed_kernel_objects(${objects} ${target})
+    endif()
+    target_sources(${objects} PRIVATE ${arg_SOURCES})
+    foreach(entry IN LISTS arg_ENTRIES)
+      string(APPEND heed_${table}_declarations "namespace ${target} { void ${entry}(${table}&); }\n")
+      string(APPEND heed_${table}_calls "  if (target == \"${target}\") ${target}::${entry}(table);\n")
+    endforeach()
+  endforeach()
+  set(heed_${table}_declarations "${heed_${table}_declarations}" PARENT_SCOPE)
+  set(heed_${table}_calls "${heed_${table}_calls}" PARENT_SCOPE)
+  if(arg_INTEGERS AND HEED_SIMD STREQUAL "intrinsics" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # GCC's intrinsics cast each sum, and this pass then keeps both forms, which spills them.
+    set_source_files_properties(${arg_SOURCES} PROPERTIES COMPILE_OPTIONS -fno-tree-pre)
+  endif()
+endfunction()
+
+# heed_kernel_table(STRUCT HEADER file HOST target INTO library...) follows the last heed_kernels(STRUCT). It writes the
+# function that calls the entries, which HOST compiles, and puts the kernels into the libraries.
+function(heed_kernel_table table)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "HEADER;HOST" INTO)
+  set(source ${PROJECT_BINARY_DIR}/generated/${table}.cpp)
+  file(CONFIGURE OUTPUT ${source} CONTENT "#include \"${arg_HEADER}\"
+
+namespace heed::detail {
+${heed_${table}_declarations}
+void add_kernels_of(std::string_view target, ${table}& table) {
+${heed_${table}_calls}}
+}
+")
+  target_sources(${arg_HOST} PRIVATE ${source})
+  foreach(target IN LISTS heed_built_targets)
+    foreach(library IN LISTS arg_INTO)
+      if(TARGET heed_${table}_${target})
+        target_sources(${library} PRIVATE $<TARGET_OBJECTS:heed_${table}_${target}>)
+      endif()
+    endforeach()
   endforeach()
 endfunction()

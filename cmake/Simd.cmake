@@ -17,17 +17,3 @@ elseif(HEED_SIMD STREQUAL "plain")
 elseif(NOT HEED_SIMD STREQUAL "extensions")
   message(FATAL_ERROR "HEED_SIMD is ${HEED_SIMD}, but must be extensions, intrinsics or plain")
 endif()
-
-# Assembly needs no flag for VNNI, and its intrinsics do. Call this when the kernels' targets exist.
-function(heed_prepare_integer_intrinsics)
-  if(NOT HEED_SIMD STREQUAL "intrinsics" OR NOT HEED_TARGET_IS_X86_64 OR CMAKE_CXX_COMPILER_ID STREQUAL "MSVC")
-    return()
-  endif()
-  target_compile_options(heed_kernels_avx2_vnni PRIVATE -mavxvnni)
-  target_compile_options(heed_kernels_avx512_vnni PRIVATE -mavx512vnni)
-  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-    # Its intrinsics cast each sum, and this pass then keeps both forms, which spills them.
-    get_target_property(integer_sources heed_kernels_avx2_vnni SOURCES)
-    set_source_files_properties(${integer_sources} PROPERTIES COMPILE_OPTIONS -fno-tree-pre)
-  endif()
-endfunction()

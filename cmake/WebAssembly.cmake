@@ -1,4 +1,4 @@
-# What heed needs of Emscripten. A program gets the public part by linking heed::heed.
+# What heed needs of Emscripten. A program gets the public part by linking heed::attention or heed::heed.
 set(heed_wasm_flags -msimd128)
 if(HEED_BUILD_TESTS)
   # The tests start threads, and wait for them in main(). Every object of a program must be built for that.
@@ -14,14 +14,14 @@ if(NOT CMAKE_CXX_FLAGS MATCHES "-f(wasm-)?exceptions")
     set(heed_exception_flag -fexceptions)  # with threads, its native exceptions match no handler by type
   endif()
   list(APPEND heed_wasm_flags ${heed_exception_flag})
-  target_compile_options(heed INTERFACE ${heed_exception_flag})
-  target_link_options(heed PUBLIC ${heed_exception_flag})
 endif()
 add_compile_options(${heed_wasm_flags})
-target_compile_options(heed PRIVATE ${heed_wasm_flags})
 
 # Newer releases give 64 KB of stack, while heed needs 96 KB and a product of Eigen's 256 KB. They still know this name
 # for STACK_SIZE. The heap would end at 16 MB.
 set(HEED_WASM_MEMORY -sTOTAL_STACK=1MB -sDEFAULT_PTHREAD_STACK_SIZE=1MB -sALLOW_MEMORY_GROWTH=1
     CACHE STRING "Emscripten's memory settings for programs that link heed")
-target_link_options(heed INTERFACE ${HEED_WASM_MEMORY})
+foreach(library heed_attention heed)
+  target_compile_options(${library} INTERFACE ${heed_exception_flag})
+  target_link_options(${library} PUBLIC ${heed_exception_flag} INTERFACE ${HEED_WASM_MEMORY})
+endforeach()

@@ -32,11 +32,12 @@ endfunction()
 
 # Runs some of a program's cases again on the other forms of the integer products.
 function(heed_run_test_on_integer_variants name cases)
-  if(HEED_TARGET_IS_X86_64)
-    foreach(isa avx2_vnni avx512_no_vnni avx512_vnni)
+  foreach(isa avx2_vnni avx512_no_vnni avx512_vnni)
+    string(REPLACE _no_vnni "" target ${isa})
+    if(target IN_LIST heed_built_targets)
       heed_run_test_on(${name} ${isa} --test-case=${cases})
-    endforeach()
-  endif()
+    endif()
+  endforeach()
 endfunction()
 
 # A doctest program that runs once for each instruction set.
@@ -46,7 +47,7 @@ function(heed_add_test name)
   target_compile_options(${name} PRIVATE ${heed_unoptimised_flags})  # the library does the work, and optimising Eigen takes minutes
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${heed_test_folder}" HEED_USES_INTERNALS ON)
   heed_warnings(${name})
-  foreach(isa IN LISTS HEED_INSTRUCTION_SETS)
+  foreach(isa IN LISTS heed_vector_targets)
     heed_run_test_on(${name} ${isa})
   endforeach()
 endfunction()

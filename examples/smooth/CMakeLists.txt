@@ -9,7 +9,7 @@ if(NOT heed_mesh_libraries_FOUND OR NOT HEED_NANOFLANN_HEADERS)
   return()
 endif()
 
-heed_example(smooth main.cpp neighbours.cpp picture.cpp smoothing.cpp surface.cpp)
+heed_example(smooth heed::attention main.cpp neighbours.cpp picture.cpp smoothing.cpp surface.cpp)
 target_include_directories(smooth SYSTEM PRIVATE ${HEED_NANOFLANN_HEADERS})
 target_link_libraries(smooth PRIVATE CLI11::CLI11 PkgConfig::heed_mesh_libraries)
 set_target_properties(smooth PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${heed_example_folder}")

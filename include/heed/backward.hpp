@@ -67,19 +67,13 @@ constexpr void check_gradient_scalars() {
   static_assert((std::is_same_v<const T, const Others> && ...), "heed: gradients need one scalar type throughout");
 }
 
-template <class DOut, class Queries, class Keys, class Values>
-auto gradients_of(const Eigen::DenseBase<DOut>& dOut, const Eigen::DenseBase<Queries>& Q,
-                  const Eigen::DenseBase<Keys>& K, const Eigen::DenseBase<Values>& V, const Outputs& saved,
-                  const Options& options, Wanted wanted, SavedFor saved_for = SavedFor::kAnyKeys) {
-  check_gradient_scalars<typename DOut::Scalar, typename Queries::Scalar, typename Keys::Scalar,
-                         typename Values::Scalar>();
-  Gradients<ResultFor<Queries>, ResultFor<Keys>, ResultFor<Values>> result;
-  result.queries.resize(Q.rows(), Q.cols());
-  result.keys.resize(K.rows(), K.cols());
-  result.values.resize(V.rows(), V.cols());
+// Gives the gradients their sizes. The inputs and the options have been checked.
+template <class Result>
+GradientOutputs make_room(Result& result, const Inputs& inputs, const Options& options, Wanted wanted) {
+  result.queries.resize(inputs.queries.shape[2], inputs.queries.shape[3]);
+  result.keys.resize(inputs.keys.shape[2], inputs.keys.shape[3]);
+  result.values.resize(inputs.values.shape[2], inputs.values.shape[3]);
   GradientOutputs outputs{tensor_of(result.queries), tensor_of(result.keys), tensor_of(result.values)};
-  const Operands operands(Q, K, V);
-  result_width(operands.inputs(), options);  // so that the sizes below are checked ones
   if (wanted.bias) {
     const Tensor& bias = tensor_in(options.bias);
     result.bias.resize(bias.shape[2], bias.shape[1] * bias.shape[3]);
@@ -94,7 +88,20 @@ auto gradients_of(const Eigen::DenseBase<DOut>& dOut, const Eigen::DenseBase<Que
     result.edge_bias.resize(bias.shape[2], bias.shape[1] * bias.shape[3]);
     outputs.edge_bias = tensor_of(result.edge_bias);
   }
-  differentiate(tensor_of(stored(dOut)), operands.inputs(), options, saved, outputs, saved_for);
+  return outputs;
+}
+
+template <class DOut, class Queries, class Keys, class Values>
+auto gradients_of(const Eigen::DenseBase<DOut>& dOut, const Eigen::DenseBase<Queries>& Q,
+                  const Eigen::DenseBase<Keys>& K, const Eigen::DenseBase<Values>& V, const Outputs& saved,
+                  const Options& options, Wanted wanted) {
+  check_gradient_scalars<typename DOut::Scalar, typename Queries::Scalar, typename Keys::Scalar,
+                         typename Values::Scalar>();
+  const Operands operands(Q, K, V);
+  result_width(operands.inputs(), options);  // for its checks
+  Gradients<ResultFor<Queries>, ResultFor<Keys>, ResultFor<Values>> result;
+  differentiate(tensor_of(stored(dOut)), operands.inputs(), options, saved,
+                make_room(result, operands.inputs(), options, wanted));
   return result;
 }
 

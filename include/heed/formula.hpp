@@ -1,79 +1,92 @@
 // Attention as it is written on paper: softmax(Q·Kᵀ/√d)·V. Rows are tokens.
-// The library runs this on small problems, compiled for each instruction set. A user's program instantiates it only for
-// scalars that have no kernels, such as long double, Eigen::AutoDiffScalar and ceres::Jet.
+//   Q: n × d      K: m × d      V: m × v      output: n × v
+//
+// This file needs only Eigen and C++17, and may be copied alone. It stores all n × m scores, and takes no options.
+// For long sequences, heads, masks and gradients, see <heed/attention.hpp>. It is part of heed, under the MIT licence.
 #pragma once
 
 #include <Eigen/Core>
 #include <cmath>
-#include <limits>
-#include <type_traits>
-#include <utility>
+#include <stdexcept>
+#include <string>
+#include <vector>
 
-namespace heed::detail::formula {
+namespace heed::formula {
 
-template <class Scalar>
-using Matrix = Eigen::Matrix<Scalar, Eigen::Dynamic, Eigen::Dynamic, Eigen::ColMajor>;
-template <class Scalar>
-using Column = Eigen::Array<Scalar, Eigen::Dynamic, 1>;
+// ---- The three steps
 
-// The plain numbers that a scalar is made of. Eigen names them for its own scalars, but a Jet names itself.
-template <class Scalar, class = void>
-struct RealOf {
-  using Type = typename Eigen::NumTraits<Scalar>::Literal;
-};
-template <class Scalar>
-struct RealOf<Scalar, std::void_t<typename Scalar::Scalar>> : RealOf<typename Scalar::Scalar> {};
-
-// `Weights` is never given. It puts an Eigen type into this type's name, so that the linker keeps each instruction
-// set's copy apart.
-template <class Scalar, class Weights = Matrix<Scalar>>
-struct Softmax {
-  Weights weights;         // n × m: exp(score - maximum) / sum
-  Column<Scalar> maximum;  // n
-  Column<Scalar> sum;      // n; zero where every score is -inf
-};
-
-// The stable softmax of each row. exp(x) must be exactly 0 where it would not be a normal number, -inf included, which
-// Eigen's own is not in every version.
-template <class Scalar, class Exp>
-Softmax<Scalar> softmax(Matrix<Scalar> scores, Exp exp) {
-  using Limits = std::numeric_limits<typename RealOf<Scalar>::Type>;
-  const auto normal_or_zero = [](const Scalar& x) { return x < Scalar(Limits::min()) ? Scalar(0) : x; };
-
-  Column<Scalar> maximum = scores.rowwise().maxCoeff().array().max(Scalar(Limits::lowest()));
-  for (auto column : scores.colwise()) column = (column.array() - maximum).unaryExpr(exp);
-  Column<Scalar> sum = scores.rowwise().sum();
-  // The largest score alone adds 1, unless all are -inf. Eigen 5's inverse() is an approximation, even of 1.
-  const Column<Scalar> inverse = Scalar(1) / sum.max(Scalar(1));
-  for (auto column : scores.colwise()) column = (column.array() * inverse).unaryExpr(normal_or_zero);
-  return {std::move(scores), std::move(maximum), std::move(sum)};
-}
-
-// Q: n × d, K: m × d, m >= 1. Every option but the scale enters through options.adjust(scores).
-template <class Queries, class Keys, class Options>
-auto weights(const Queries& Q, const Keys& K, Options& options) {
-  using Scalar = typename Queries::Scalar;
-  using Real = typename RealOf<Scalar>::Type;
+// A score says how well a query matches a key.
+template <class Queries, class Keys>
+auto scores(const Queries& Q, const Keys& K, Eigen::Index d) {
+  using Number = typename Eigen::NumTraits<typename Queries::Scalar>::Literal;
   using std::sqrt;
-  const auto d = static_cast<Real>(Q.cols());
+  return (Q * K.transpose() / sqrt(Number(static_cast<double>(d)))).eval();
+}
 
-  Matrix<Scalar> scores;
-  if (options.has_scale) {
-    scores.noalias() = Q * K.transpose() * static_cast<Real>(options.scale);
-  } else {
-    scores.noalias() = Q * K.transpose() / sqrt(d);
+// Each row of scores turns into weights that add up to 1. With its largest score taken off, exp cannot overflow.
+template <class Scores, class Exp>
+void softmax(Scores& S, Exp exp) {
+  const auto largest = S.rowwise().maxCoeff().eval();
+  S.colwise() -= largest;
+  S.array() = exp(S.array());
+  const auto sums = S.rowwise().sum().eval();
+  S.array().colwise() /= sums.array();
+}
+
+// Each query's output is the mean of the values, by its weights.
+template <class Weights, class Values>
+auto weighted_mean(const Weights& weights, const Values& V) {
+  return weights * V;
+}
+
+// ---- For Eigen's matrices, arrays and expressions. Fixed sizes give a fixed size, and allocate nothing.
+
+inline void require(bool holds, const char* what) {
+  if (!holds) throw std::invalid_argument(std::string("heed: ") + what);
+}
+
+// Returns softmax(Q·Kᵀ/√d), which is n × m.
+template <class Queries, class Keys>
+auto weights(const Eigen::DenseBase<Queries>& Q, const Eigen::DenseBase<Keys>& K) {
+  static_assert(!Eigen::NumTraits<typename Queries::Scalar>::IsInteger, "heed: attention needs floating-point numbers");
+  require(Q.cols() == K.cols(), "queries and keys differ in width");
+  require(K.size() > 0, "there are no keys, or they have zero width");
+  auto S = formula::scores(Q.derived().matrix(), K.derived().matrix(), Q.cols());
+  formula::softmax(S, [](const auto& x) { return x.exp(); });
+  return S;
+}
+
+// Returns softmax(Q·Kᵀ/√d)·V, which is n × v.
+template <class Queries, class Keys, class Values>
+auto attention(const Eigen::DenseBase<Queries>& Q, const Eigen::DenseBase<Keys>& K, const Eigen::DenseBase<Values>& V) {
+  require(K.rows() == V.rows(), "keys and values differ in number, but each key needs one value");
+  require(V.cols() > 0, "values have zero width");
+  return formula::weighted_mean(formula::weights(Q, K), V.derived().matrix()).eval();
+}
+
+// ---- For vectors of rows
+
+template <class Scalar>
+auto matrix_of(const std::vector<std::vector<Scalar>>& rows) {
+  Eigen::MatrixX<Scalar> matrix(rows.size(), rows.empty() ? 0 : rows.front().size());
+  Eigen::Index i = 0;
+  for (const std::vector<Scalar>& row : rows) {
+    require(row.size() == rows.front().size(), "the rows are ragged: each needs as many entries as the first");
+    matrix.row(i++) = Eigen::RowVectorX<Scalar>::Map(row.data(), matrix.cols());
   }
-  options.adjust(scores);
-  return softmax(std::move(scores), options.exp);
+  return matrix;
 }
 
-// V: m × v, output: n × v. options.observe(softmax) may read the weights, or drop some of them.
-template <class Output, class Queries, class Keys, class Values, class Options>
-void attention(Output&& output, const Queries& Q, const Keys& K, const Values& V, Options& options) {
-  auto rows = formula::weights(Q, K, options);
-  options.observe(rows);
-  const auto& weights = rows.weights;
-  output.noalias() = weights * V;
+template <class Scalar = double>
+std::vector<std::vector<Scalar>> attention(const std::vector<std::vector<Scalar>>& queries,
+                                           const std::vector<std::vector<Scalar>>& keys,
+                                           const std::vector<std::vector<Scalar>>& values) {
+  Eigen::MatrixX<Scalar> Q = matrix_of(queries), K = matrix_of(keys), V = matrix_of(values);
+  if (queries.empty()) Q.resize(0, K.cols());
+  const Eigen::MatrixX<Scalar> output = formula::attention(Q, K, V);
+  std::vector<std::vector<Scalar>> rows;
+  for (const auto& row : output.rowwise()) rows.emplace_back(row.begin(), row.end());
+  return rows;
 }
 
-}  // namespace heed::detail::formula
+}  // namespace heed::formula

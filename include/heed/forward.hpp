@@ -25,7 +25,7 @@ detail::ResultFor<Queries> attention(const Eigen::DenseBase<Queries>& Q, const E
     detail::attend(operands.inputs(), options, {detail::writable(output)});
     return output;
   } else {
-    const detail::formula::Matrix<Scalar> values = detail::as_matrix(V);
+    const typename detail::AnyScalarAttention<Scalar>::Matrix values = detail::as_matrix(V);
     return detail::AnyScalarAttention<Scalar>(detail::as_matrix(Q), detail::as_matrix(K), &values, options).output();
   }
 }

@@ -206,7 +206,8 @@ class ScoredKeys {
       require(false, "queries is " + shape(Q) + ", but needs " + std::to_string(width) +
                          " columns, and rows that make a batch of " + std::to_string(batch_));
     }
-    if (options.scale || options.bias || options.softcap != 0 || options.score_function) {
+    using detail::Use;
+    if ((detail::options_in_use(options) & (Use::kScale | Use::kReshaping | Use::kScoreFunction | Use::kBias)) != 0) {
       require(false, "a learned score takes no scale, bias, softcap or score_function");
     }
   }

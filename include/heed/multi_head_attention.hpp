@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "heed/attention.hpp"
+#include "heed/detail/attention_sublayer.hpp"
 #include "heed/detail/errors.hpp"
-#include "heed/detail/layer_heads.hpp"
 #include "heed/detail/layer_operations.hpp"
 #include "heed/layer_shape.hpp"
 
@@ -103,10 +103,9 @@ class MultiHeadAttention {
   Matrix forward(const Eigen::DenseBase<Queries>& queries, const Eigen::DenseBase<Keys>& keys,
                  const Eigen::DenseBase<Values>& values, const Options& options = {}) const {
     const Executor& executor = options.executor;
-    const detail::TokenPositions at = detail::positions_in_call(shape_, options, queries.rows(), keys.rows());
-    const Matrix attended =
-        attention(heads_of(kQuery, queries, at.queries, executor), heads_of(kKey, keys, at.keys, executor),
-                  project(kValue, values, executor), detail::with_heads(shape_, options));
+    Matrix q = project(kQuery, queries, executor), k = project(kKey, keys, executor), attended(q.rows(), q.cols());
+    detail::attend_projected(shape_, projected(q, k, project(kValue, values, executor)), options,
+                             {detail::tensor_of(attended)});
     return project(kOutput, attended, executor);
   }
 
@@ -119,11 +118,18 @@ class MultiHeadAttention {
     saved.queries_ = detail::as_matrix(queries);
     saved.keys_ = detail::as_matrix(keys);
     saved.values_ = detail::as_matrix(values);
-    const detail::TokenPositions at = detail::positions_in_call(shape_, options, queries.rows(), keys.rows());
-    saved.q_ = heads_of(kQuery, saved.queries_, at.queries, options.executor, &saved.raw_q_);
-    saved.k_ = heads_of(kKey, saved.keys_, at.keys, options.executor, &saved.raw_k_);
+    saved.q_ = project(kQuery, saved.queries_, options.executor);
+    saved.k_ = project(kKey, saved.keys_, options.executor);
     saved.v_ = project(kValue, saved.values_, options.executor);
-    saved.attended_ = attention_state(saved.q_, saved.k_, saved.v_, saved.options_);
+    if (has_norms()) {
+      saved.raw_q_ = saved.q_;
+      saved.raw_k_ = saved.k_;
+    }
+    saved.attended_.output.resize(saved.q_.rows(), saved.q_.cols());
+    saved.attended_.maximum.resize(saved.q_.rows(), shape_.heads);
+    saved.attended_.sum.resize(saved.q_.rows(), shape_.heads);
+    detail::attend_projected(shape_, projected(saved.q_, saved.k_, saved.v_), options,
+                             detail::outputs_of(saved.attended_));
     saved.output_ = project(kOutput, saved.attended_.output, options.executor);
     return saved;
   }
@@ -137,17 +143,15 @@ class MultiHeadAttention {
       return project_backward(role, x, d_y, *result.parameters.all()[role], options.executor);
     };
     const Matrix d_attended = back(kOutput, saved.attended_.output, detail::as_matrix(dOut));
-    auto inner = detail::gradients_of(d_attended, saved.q_, saved.k_, saved.v_, detail::outputs_of(saved.attended_),
-                                      options, wanted, detail::SavedFor::kTheseKeys);
-    const detail::TokenPositions at = detail::positions_in_call(shape_, options, saved.q_.rows(), saved.k_.rows());
-    heads_backward(kQuery, inner.queries, saved.raw_q_, at.queries, result.norms.query, options.executor);
-    heads_backward(kKey, inner.keys, saved.raw_k_, at.keys, result.norms.key, options.executor);
-    result.queries = back(kQuery, saved.queries_, inner.queries);
-    result.keys = back(kKey, saved.keys_, inner.keys);
-    result.values = back(kValue, saved.values_, inner.values);
-    result.bias = std::move(inner.bias);
-    result.sinks = std::move(inner.sinks);
-    result.edge_bias = std::move(inner.edge_bias);
+    const detail::Projected x = projected(saved.q_, saved.k_, saved.v_);
+    result.norms = norms_;  // for the sizes
+    const detail::ProjectedGradients to{detail::make_room(result, {x.queries, x.keys, x.values}, options, wanted),
+                                        tensors_of(result.norms.query), tensors_of(result.norms.key)};
+    detail::differentiate_projected(shape_, x, {detail::tensor_of(saved.raw_q_), detail::tensor_of(saved.raw_k_)},
+                                    options, detail::outputs_of(saved.attended_), detail::tensor_of(d_attended), to);
+    result.queries = back(kQuery, saved.queries_, result.queries);
+    result.keys = back(kKey, saved.keys_, result.keys);
+    result.values = back(kValue, saved.values_, result.values);
     return result;
   }
 
@@ -155,10 +159,12 @@ class MultiHeadAttention {
   template <class Queries, class Keys>
   Matrix attention_weights(const Eigen::DenseBase<Queries>& queries, const Eigen::DenseBase<Keys>& keys,
                            const Options& options = {}) const {
-    const detail::TokenPositions at = detail::positions_in_call(shape_, options, queries.rows(), keys.rows());
-    return heed::attention_weights(heads_of(kQuery, queries, at.queries, options.executor),
-                                   heads_of(kKey, keys, at.keys, options.executor),
-                                   detail::with_heads(shape_, options));
+    Matrix q = project(kQuery, queries, options.executor), k = project(kKey, keys, options.executor);
+    Matrix weights(q.rows(), shape_.heads * k.rows());
+    detail::Outputs outputs;
+    outputs.weights = detail::tensor_of(weights);
+    detail::attend_projected(shape_, projected(q, k, {}), options, outputs);
+    return weights;
   }
 
   // For a KvCache of one sequence. Set its `window` before use, if there is one.
@@ -176,10 +182,7 @@ class MultiHeadAttention {
   template <class Stored, class Queries>
   Matrix attend(const KvCache<Stored>& cache, const Eigen::DenseBase<Queries>& queries,
                 const Options& options = {}) const {
-    const std::vector<Index> at =
-        detail::query_positions(shape_, options, queries.rows(), {store_for(&cache).size()}, {});
-    const Matrix q = heads_of(kQuery, queries, at, options.executor);
-    return project(kOutput, cache.attend(q, detail::with_heads(shape_, options)), options.executor);
+    return attend_to(store_for(&cache), queries, options);
   }
 
   // Causal self-attention of the next tokens, which join the cache. If it throws, the cache is as it was.
@@ -198,14 +201,9 @@ class MultiHeadAttention {
   // pointers. Each has one row, or those that options.query_starts gives it.
   template <class Caches, class Queries>
   Matrix attend_all(const Caches& caches, const Eigen::DenseBase<Queries>& queries, const Options& options = {}) const {
-    std::vector<Index> sizes;
-    for (const auto& cache : caches) sizes.push_back(store_for(cache).size());
-    const std::vector<Index> starts =
-        detail::starts_in_caches(options, static_cast<Index>(sizes.size()), queries.rows());
-    const std::vector<Index> at = detail::query_positions(shape_, options, queries.rows(), sizes, starts);
-    const Matrix q = heads_of(kQuery, queries, at, options.executor);
-    if (sizes.empty()) return Matrix(0, shape_.width);
-    return project(kOutput, heed::attend_all(caches, q, detail::with_heads(shape_, options)), options.executor);
+    std::vector<const detail::CacheStore*> stores;
+    for (const auto& cache : caches) stores.push_back(&store_for(cache));
+    return attend_to(stores, queries, options);
   }
 
   template <class Caches, class Tokens>
@@ -293,34 +291,32 @@ class MultiHeadAttention {
     return d_x;
   }
 
+  static detail::HeadNorm tensors_of(const Norm& norm) {
+    return {detail::tensor_of(norm.weight), detail::tensor_of(norm.bias)};
+  }
+
   detail::HeadNorm checked_norm(Role role) const {
     const Norm& norm = *norms_.all()[role];
-    const auto row = [&](const char* name, const auto& vector) {
-      const detail::Tensor tensor = detail::tensor_of(vector);
-      if (vector.size() != 0) detail::check_matrix_shape(name, tensor, 1, has_norms() ? *shape_.head_width : 0);
-      return tensor;
+    const auto check = [&](const char* name, const auto& vector) {
+      if (vector.size() != 0)
+        detail::check_matrix_shape(name, detail::tensor_of(vector), 1, has_norms() ? *shape_.head_width : 0);
     };
-    return {row(role == kQuery ? "the query norm's weight" : "the key norm's weight", norm.weight),
-            row(role == kQuery ? "the query norm's bias" : "the key norm's bias", norm.bias)};
+    check(role == kQuery ? "the query norm's weight" : "the key norm's weight", norm.weight);
+    check(role == kQuery ? "the query norm's bias" : "the key norm's bias", norm.bias);
+    return tensors_of(norm);
   }
 
-  // Queries or keys as attention takes them. Unless null, `raw` gets the norm's input.
-  template <class Dense>
-  Matrix heads_of(Role role, const Eigen::DenseBase<Dense>& input, const std::vector<Index>& positions,
-                  const Executor& executor, Matrix* raw = nullptr) const {
-    Matrix y = project(role, input, executor);
-    if (raw != nullptr && has_norms()) *raw = y;
-    detail::prepare_heads(shape_, detail::tensor_of(y), checked_norm(role), positions, executor);
-    return y;
+  // A matrix without columns is left out.
+  detail::Projected projected(const Matrix& q, const Matrix& k, const Matrix& v) const {
+    const auto tensor = [](const Matrix& x) { return x.cols() > 0 ? detail::tensor_of(x) : detail::Tensor{}; };
+    return {tensor(q), tensor(k), tensor(v), checked_norm(kQuery), checked_norm(kKey)};
   }
 
-  // `d` turns from the gradient of what heads_of() returned into that of its projection.
-  void heads_backward(Role role, Matrix& d, const Matrix& raw, const std::vector<Index>& positions, Norm& gradient,
-                      const Executor& executor) const {
-    using detail::tensor_of;
-    gradient = *norms_.all()[role];  // for the sizes
-    detail::prepare_heads_backward(shape_, tensor_of(d), {tensor_of(gradient.weight), tensor_of(gradient.bias)},
-                                   tensor_of(raw), checked_norm(role), positions, executor);
+  template <class Stores, class Queries>
+  Matrix attend_to(const Stores& stores, const Eigen::DenseBase<Queries>& queries, const Options& options) const {
+    Matrix q = project(kQuery, queries, options.executor), attended(q.rows(), q.cols());
+    detail::attend_projected(shape_, projected(q, {}, {}), stores, options, detail::tensor_of(attended));
+    return project(kOutput, attended, options.executor);
   }
 
   template <class Pointer>
@@ -334,9 +330,8 @@ class MultiHeadAttention {
   template <class Keys, class Values>
   void stage(detail::StagedTokens& staged, const Eigen::DenseBase<Keys>& keys, const Eigen::DenseBase<Values>& values,
              const Executor& executor) const {
-    const Matrix k = heads_of(kKey, keys, staged.positions(shape_), executor);
-    const Matrix v = project(kValue, values, executor);
-    staged.stage(detail::tensor_of(k), detail::tensor_of(v));
+    Matrix k = project(kKey, keys, executor);
+    staged.stage(shape_, projected({}, k, project(kValue, values, executor)), executor);
   }
 
   LayerShape shape_;

@@ -1,24 +1,27 @@
-target_sources(heed PRIVATE
+target_sources(heed_attention_objects PRIVATE
   alibi.cpp
-  backward.cpp
-  backward_plan.cpp
-  backward_tasks.cpp
+  backward/buffers.cpp
+  backward/differentiate.cpp
+  backward/edges.cpp
+  backward/plan.cpp
+  backward/shares.cpp
+  backward/tasks.cpp
   call_memory.cpp
-  edge_backward.cpp
-  edge_forward.cpp
-  edge_plan.cpp
-  edge_tasks.cpp
-  edge_weights.cpp
+  dense/forward.cpp
+  dense/plan.cpp
+  dense/tiny_call.cpp
   exact.cpp
   forward.cpp
   heads.cpp
   merge.cpp
-  plain_rows.cpp
-  plan.cpp
+  planning.cpp
   problem.cpp
   score_terms.cpp
-  shares.cpp
-  sparsity.cpp
-  tiny_call.cpp
+  sparse/forward.cpp
+  sparse/plain_rows.cpp
+  sparse/plan.cpp
+  sparse/sparsity.cpp
+  sparse/tasks.cpp
+  sparse/weights.cpp
   vectors.cpp
 )

@@ -7,17 +7,12 @@
 
 #include "attention/score_terms.hpp"
 #include "base/scratch.hpp"
-#include "kernels/attention/best_keys.hpp"
-#include "kernels/attention/dropout_factor.hpp"
+#include "kernels/attention/dropout.hpp"
+#include "kernels/attention/sparse/best_keys.hpp"
 #include "kernels/table.hpp"
 
 namespace heed::detail {
 namespace {
-
-Wide within_double(Wide x) {
-  constexpr Wide kLargest = std::numeric_limits<double>::max();
-  return std::clamp(x, -kLargest, kLargest);
-}
 
 // A key that the query sees by position, mask and bias.
 struct Key {
@@ -66,7 +61,7 @@ class Exact {
         row_(scratch.take<T>(larger(d_, v_))),
         d_output_(scratch.take<Sum>(is_backward ? v_ : 0)),
         d_query_(scratch.take<Sum>(is_backward ? d_ : 0)),
-        is_spoiled_(scratch.take<bool>(is_backward ? shape.keys : 0)),
+        has_nan_gradient_(scratch.take<bool>(is_backward ? shape.keys : 0)),
         bytes_(scratch.used()) {}
 
   Index bytes() const { return bytes_; }
@@ -234,12 +229,8 @@ class Exact {
   Score score_of(const Head& head, Index i, const Key& key) const {
     const Scoring& scoring = *head.scoring;
     Score score{true, static_cast<Wide>(dot(query_, key_of(key), d_)) * scoring.scale, scoring.scale};
-    if (scoring.softcap > 0) {
-      const Wide ratio = score.value / scoring.softcap;
-      const Wide squashed = size_of(ratio) < 1e-10 ? ratio : std::tanh(static_cast<double>(within_double(ratio)));
-      score.value = scoring.softcap * squashed;
-      score.derivative *= 1 - squashed * squashed;
-    }
+    if (scoring.uses(Use::kReshaping))
+      score.value = ScoreRule<WideMath>(scoring).reshape(score.value, score.derivative);
     if (scoring.function != nullptr) {
       auto value = static_cast<double>(within_double(score.value));
       double derivative = 1;
@@ -283,7 +274,7 @@ class Exact {
     if (is_nan) maximum_ = sum_ = kNaN;
     for (Index c = 0; sees_a_key_ && c < v_; ++c) {
       output_[c] = is_nan ? kNaN : output_[c] / sum_;
-      if (size_of(output_[c]) < kWideInfinity && head.scoring->dropout == 0) {
+      if (size_of(output_[c]) < kWideInfinity && !head.scoring->uses(Use::kDropout)) {
         output_[c] = static_cast<Sum>(within_double(output_[c]));  // a mean overflows by rounding alone
       }
     }
@@ -302,20 +293,20 @@ class Exact {
     if (v_ > 0) add_scaled(output_, share * factor, value_of(key), v_);
   }
 
-  // The gradients of a query whose weights are NaN. Each key is spoiled only once.
+  // Adds the gradients of a query whose weights are NaN. Each key gets its NaN only once.
   void spread_nan(const Head& head, const HeadGradients& gradients, Index i, Range keys) {
-    if (std::exchange(spoiled_head_, head.index) != head.index)
-      std::fill(is_spoiled_ + keys.begin, is_spoiled_ + keys.end, false);
+    if (std::exchange(nan_head_, head.index) != head.index)
+      std::fill(has_nan_gradient_ + keys.begin, has_nan_gradient_ + keys.end, false);
     std::fill_n(d_output_, v_, kNaN);
     std::fill_n(d_query_, d_, kNaN);
     bool sees_one = false;
     for_visible_keys(head, i, keys, [&](const Key& key) {
       const Index j = key.position;
-      if (sees_one && is_spoiled_[j] && !gradients.bias.given()) return true;
+      if (sees_one && has_nan_gradient_[j] && !gradients.bias.given()) return true;
       if (head.scoring->function != nullptr && !score_of(head, i, key).is_visible) return true;
       sees_one = true;
       if (gradients.bias.given()) write(gradients.bias, i, j, kNaN);
-      if (std::exchange(is_spoiled_[j], true)) return true;
+      if (std::exchange(has_nan_gradient_[j], true)) return true;
       add_to_row(gradients.keys, j, 1, d_query_);
       add_to_row(gradients.values, j, 1, d_output_);
       return true;
@@ -327,7 +318,7 @@ class Exact {
   Sum *query_, *output_;
   T* row_;
   Sum *d_output_, *d_query_;
-  bool* is_spoiled_;
+  bool* has_nan_gradient_;
   Index bytes_;
 
   const EdgeList* listed_ = nullptr;  // the query's keys, if it has a list
@@ -335,7 +326,7 @@ class Exact {
   bool sees_a_key_ = false;
   Wide maximum_ = 0;
   Sum sum_ = 0, fraction_ = 1;
-  Index nan_key_ = -1, spoiled_head_ = -1;
+  Index nan_key_ = -1, nan_head_ = -1;
 };
 
 template <class Visit>
@@ -350,38 +341,42 @@ void with_exact(const TaskShape& shape, bool is_backward, const Doubts& doubts, 
 // The fallback's memory for one query with a list of keys.
 struct ListMemory {
   ListMemory(const EdgeShape& of, bool has_top_keys, Scratch&& scratch)
-      : shape{1, 1, 0, of.key_width, of.value_width, false, false, false, false, false},
-        edges{scratch.take<Index>(of.edges + 1), scratch.take<Index>(of.edges + 1), 0},
+      : edges{scratch.take<Index>(of.edges + 1), scratch.take<Index>(of.edges + 1), 0},
         best{nullptr, of.edges, has_top_keys ? BestKeys<Wide>::room(of.edges, of.keys) : 0, 0, kHidden} {
+    shape.key_width = of.key_width;
+    shape.value_width = of.value_width;
     best.candidates = scratch.take<BestKeys<Wide>::Candidate>(best.capacity);
     bytes = scratch.used();
     rest = scratch.take<std::byte>(0);
   }
 
-  template <class Use>
-  void with_exact(const Head& head, bool is_backward, const Use& use) const {
+  template <class Action>
+  void with_exact(const Head& head, bool is_backward, const Action& use) const {
     head.queries.type == Type::float64 ? use(Exact<double>(shape, is_backward, Scratch(rest)))
                                        : use(Exact<float>(shape, is_backward, Scratch(rest)));
   }
 
-  TaskShape shape;
+  TaskShape shape{};
   EdgeList edges;
   BestKeys<Wide> best;
   Index bytes;  // before the rest
   std::byte* rest;
 };
 
+void doubt_every_row(const TaskShape& shape, const Task& task, void* /*scratch*/, Doubts& doubts) {
+  Index first = 0;
+  for (const Head* head = task.heads; head != task.heads + task.head_count; ++head) {
+    const Range rows = task.rows.within({first, first + head->queries.rows});
+    for (Index row = rows.begin; row < rows.end; ++row) doubts.add(*head, row - first);
+    if (shape.is_stacked) first += head->queries.rows;
+  }
+}
+
 }  // namespace
 
-const Kernel kDoubtEverything{[](const TaskShape& /*shape*/) { return Index{0}; },
-                              [](const TaskShape& shape, const Task& task, void* /*scratch*/, Doubts& doubts) {
-                                Index first = 0;
-                                for (const Head* head = task.heads; head != task.heads + task.head_count; ++head) {
-                                  const Range rows = task.rows.within({first, first + head->queries.rows});
-                                  for (Index row = rows.begin; row < rows.end; ++row) doubts.add(*head, row - first);
-                                  if (shape.is_stacked) first += head->queries.rows;
-                                }
-                              }};
+const Kernel kDoubtEverything{
+    Use::kScoreRule | Use::kLists | Use::kEdgeBias | Use::kCache | Use::kState | Use::kWeights,
+    [](const TaskShape& /*shape*/) { return Index{0}; }, doubt_every_row};
 
 Index exact_scratch_bytes(const TaskShape& shape, bool is_backward) {
   return Exact<double>(shape, is_backward, Scratch()).bytes();

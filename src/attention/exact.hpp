@@ -2,7 +2,7 @@
 // kernels doubt the rows in which they met NaN, infinity or overflow, and so need no guards of their own.
 #pragma once
 
-#include "kernels/attention/edge_task.hpp"
+#include "kernels/attention/sparse/edge_task.hpp"
 
 namespace heed::detail {
 
@@ -23,7 +23,8 @@ void exact_edges(const EdgeShape& shape, EdgeHead& head, const Pattern& pattern,
 // output, so the row then has that key alone.
 void exact_top_keys(const EdgeShape& shape, const Head& head, Index i, Index* row, void* scratch);
 
-// Stands in for any kernel, where an option is so large or small that its arithmetic would misread it.
+// This stands in for any kernel where an option is so large or small that its arithmetic would misread it. It supports
+// what the fallback does.
 extern const Kernel kDoubtEverything;
 
 }  // namespace heed::detail

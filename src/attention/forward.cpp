@@ -1,102 +1,13 @@
-// Carries out the plan of a forward pass.
+// Checks a forward call, and sends it the dense or the sparse way.
 #include "attention/forward.hpp"
 
 #include <cmath>
-#include <limits>
-#include <new>
 
-#include "attention/call_memory.hpp"
-#include "attention/edge_passes.hpp"
-#include "attention/exact.hpp"
-#include "attention/heads.hpp"
-#include "attention/merge.hpp"
-#include "attention/tiny_call.hpp"
-#include "base/tensors.hpp"
+#include "attention/dense/forward.hpp"
+#include "attention/dense/tiny_call.hpp"
+#include "attention/sparse/passes.hpp"
 
 namespace heed::detail {
-namespace {
-
-// One head's state over one part of the keys.
-StateRows partial_state(const Plan& plan, const Sequence& sequence, std::byte* states, Index part, Index head) {
-  const Index n = sequence.queries.size();
-  return partial_state_rows(plan.problem(), states + part * plan.state_bytes(sequence), plan.problem().heads * n,
-                            {head * n, (head + 1) * n});
-}
-
-void confine_to_part(Head& head, const Plan& plan, const SequencePlan& entry, const Sequence& sequence,
-                     std::byte* states, Index part) {
-  Range all = plan.keys_to_split(sequence);
-  all.begin -= all.begin % kTileKeys;
-  const Range keys = all.piece(part, entry.part_keys);
-  // Global keys may lie on either side.
-  head.positions.keys = head.positions.keys.within(
-      {part == 0 ? 0 : keys.begin, part + 1 == entry.parts ? sequence.keys.size() : keys.end});
-  if (part > 0) head.sink = -HUGE_VAL;
-  const StateRows state = partial_state(plan, sequence, states, part, head.index);
-  head.output = state.output;
-  head.maximum = state.maximum;
-  head.sum = state.sum;
-}
-
-void resolve(const Plan& plan, const TaskShape& shape, const Doubts& doubts, std::byte* scratch) {
-  if (!plan.request().marks_doubts) return exact_forward(shape, doubts, scratch);
-  for (Index k = 0; k < doubts.count; ++k) write(doubts.queries[k].head->sum, doubts.queries[k].index, 0, NAN);
-}
-
-void run_task(const Plan& plan, const Cursor<Plan>& at, Index index, std::byte* shared, std::byte* scratch) {
-  const Problem& problem = plan.problem();
-  const SequencePlan& entry = at.entry;
-  const TaskShape& shape = entry.shape;
-  const Sequence sequence = sequence_of(problem, at.number);
-  // The digits of a task's number, fastest first: part, panel, group of heads and, if heads are stacked, key head.
-  // A family is the heads that are cut into groups: those of one key head if stacked, and otherwise all.
-  const auto next_digit = [&index](Index base) {
-    const Index digit = base > 1 ? index % base : 0;
-    if (base > 1) index /= base;
-    return digit;
-  };
-  const Index part = next_digit(entry.parts);
-  const Index panel = entry.panels - 1 - next_digit(entry.panels);  // causal: the longest first
-  const Index head_group = next_digit(entry.groups_each);
-  const Range family = Range{0, problem.heads}.piece(index, shape.is_stacked ? problem.group : problem.heads);
-  const Range heads = family.piece(head_group, shape.heads);
-  const Range rows = Range{0, sequence.queries.size() * (shape.is_stacked ? heads.size() : 1)}.piece(panel, shape.rows);
-  if (rows.empty()) return;
-
-  TaskMemory memory(shape, false, Scratch(scratch));
-  for (Index h = 0; h < heads.size(); ++h) {
-    Head& head = *new (memory.heads + h) Head(head_of(problem, sequence, heads.begin + h));
-    if (entry.is_split()) confine_to_part(head, plan, entry, sequence, shared + at.shared_offset, part);
-  }
-  entry.kernel->run(shape, {memory.heads, heads.size(), rows, nullptr}, memory.kernel, memory.doubts);
-  if (memory.doubts.count > 0) resolve(plan, shape, memory.doubts, memory.kernel);
-}
-
-void merge_parts(const Plan& plan, const Cursor<Plan>& at, std::byte* states, std::byte* scratch) {
-  const Problem& problem = plan.problem();
-  const Sequence sequence = sequence_of(problem, at.number);
-  const auto copy = kernels_for(problem.arithmetic).copy;
-  for (Index index = 0; index < problem.heads; ++index) {
-    const StateRows total = partial_state(plan, sequence, states, 0, index);
-    for (Index part = 1; part < at.entry.parts; ++part)
-      merge(total, partial_state(plan, sequence, states, part, index));
-    const Head head = head_of(problem, sequence, index);
-    copy(total.output, head.output);
-    for (Index i = 0; i < head.output.rows; ++i) {
-      if (head.maximum.given()) {
-        write(head.maximum, i, 0, read(total.maximum, i, 0));
-        write(head.sum, i, 0, read(total.sum, i, 0));
-      }
-      // A maximum that overflowed was cut off, and cannot have been merged rightly.
-      Doubts::Query query{&head, i};
-      if (std::abs(read(total.maximum, i, 0)) == std::numeric_limits<double>::max()) {
-        resolve(plan, at.entry.shape, {&query, 1}, scratch);
-      }
-    }
-  }
-}
-
-}  // namespace
 
 void clear_the_rest(const Problem& problem) {
   const Outputs& outputs = problem.outputs;
@@ -131,26 +42,11 @@ void set_outputs(Problem& problem, const Outputs& outputs) {
                   {"neighbours", adjacency_in(problem.options->neighbours).indices}});
 }
 
-void run_forward(const Plan& plan, const Schedule<Plan>& schedule, std::byte* memory) {
-  clear_the_rest(plan.problem());
-  schedule.run(memory, plan.is_on_stack(), [&](const Cursor<Plan>& at, Index task, std::byte* scratch) {
-    run_task(plan, at, task, memory, scratch);
-  });
-  schedule.for_each_split([&](const Cursor<Plan>& at) {
-    schedule.with_scratch(memory, plan.is_on_stack(), 0,
-                          [&](std::byte* scratch) { merge_parts(plan, at, memory + at.shared_offset, scratch); });
-  });
-}
-
 void run_forward(const Problem& problem, const Request& request) {
   if (problem.sequences == 0) return;
   if (problem.sparsity && given(problem.outputs.weights)) return run_edge_weights(problem);
   if (problem.sparsity) return run_edge_forward(problem, request.path == Path::decode);
-  const Plan plan(problem, request);
-  const Schedule<Plan> schedule(plan, problem.options->executor, plan.most_workers());
-  const auto run = [&](std::byte* memory) { run_forward(plan, schedule, memory); };
-  if (!plan.is_on_stack()) return run(CallMemory(problem.options->workspace, schedule.bytes()).data());
-  schedule.shared_bytes() > 0 ? with_stack_memory<kStackSharedBytes>(run) : run(nullptr);
+  run_dense_forward(problem, request);
 }
 
 void attend(const Inputs& inputs, const Options& options, const Outputs& outputs, const Request& request) {

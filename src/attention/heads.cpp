@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/tensors.hpp"
-#include "kernels/elementwise/dropout.hpp"
+#include "kernels/dropout_hash.hpp"
 
 namespace heed::detail {
 namespace {
@@ -48,54 +48,69 @@ struct Cutter {
 
 Index offset_of(const Problem& problem, const Sequence& sequence) {
   const QueryOffset& asked = problem.options->query_offset;
-  const bool at_end = asked.is_at_end || (!asked.is_set && problem.cache.is_cache);
+  const bool at_end = asked.is_at_end || (!asked.is_set && problem.cache != nullptr);
   return at_end ? sequence.keys.size() - sequence.queries.size() : asked.value;
 }
 
 PositionRule positions_of(const Problem& problem, const Sequence& sequence) {
   const Options& options = *problem.options;
   const Index offset = offset_of(problem, sequence);
-  const Index left = options.window_left.value_or(problem.cache.window);
+  const CacheShape* const cache = problem.cache != nullptr ? problem.cache->shape : nullptr;
+  const Index left = options.window_left.value_or(cache != nullptr ? cache->window.value_or(-1) : -1);
   const Index right = options.causal ? 0 : options.window_right.value_or(-1);
   const Index highest = right < 0 ? kFar : clamped_sum(offset, right);
-  return {{0, sequence.keys.size()},
-          left < 0 ? -kFar : clamped_sum(offset, -left),
-          highest,
-          options.global_keys.value_or(problem.cache.global_keys),
-          options.causal ? highest : kFar,
-          static_cast<double>(offset)};
+  PositionRule rule;
+  rule.keys = {0, sequence.keys.size()};
+  rule.lowest = left < 0 ? -kFar : clamped_sum(offset, -left);
+  rule.highest = highest;
+  rule.global_keys = options.global_keys.value_or(cache != nullptr ? cache->global_keys : 0);
+  rule.global_highest = options.causal ? highest : kFar;
+  rule.offset = static_cast<double>(offset);
+  return rule;
 }
 
 Head head_of(const Problem& problem, const Sequence& sequence, Index index) {
   const Options& options = *problem.options;
   const Cutter cut(problem, sequence, index);
-  return {
-      &problem.scoring,
-      sequence.index,
-      index,
-      positions_of(problem, sequence),
-      problem.cache.is_cache
-          ? KeySource{{}, {}, &problem.cache.pages_of(sequence.index), sequence.batch * problem.kv_heads + cut.kv_head}
-          : KeySource{cut.by_key(problem.keys), cut.by_key(problem.values), nullptr, 0},
-      cut.by_query(problem.queries),
-      cut.by_pair(problem.mask),
-      cut.by_pair(problem.bias),
-      cut.by_query(problem.outputs.output),
-      cut.by_query(problem.outputs.maximum),
-      cut.by_query(problem.outputs.sum),
-      cut.by_pair(problem.outputs.weights),
-      options.alibi_slopes.empty() ? 0 : options.alibi_slopes[static_cast<std::size_t>(index)],
-      options.sinks.empty() ? -HUGE_VAL : options.sinks[static_cast<std::size_t>(index)],
-      dropout_seed(0x243f6a88U, options, sequence.index, index),
-      dropout_seed(0xb7e15162U, options, sequence.index, index),
-      static_cast<std::uint32_t>(options.dropout * 0x1p32)};
+  Head head;
+  head.scoring = &problem.scoring;
+  head.sequence = sequence.index;
+  head.index = index;
+  head.positions = positions_of(problem, sequence);
+  if (problem.cache != nullptr) {
+    head.source.pages = &problem.cache->pages_of(sequence.index);
+    head.source.head = sequence.batch * problem.kv_heads + cut.kv_head;
+  } else {
+    head.source.keys = cut.by_key(problem.keys);
+    head.source.values = cut.by_key(problem.values);
+  }
+  head.queries = cut.by_query(problem.queries);
+  head.mask = cut.by_pair(problem.mask);
+  head.bias = cut.by_pair(problem.bias);
+  head.output = cut.by_query(problem.outputs.output);
+  head.maximum = cut.by_query(problem.outputs.maximum);
+  head.sum = cut.by_query(problem.outputs.sum);
+  head.weights = cut.by_pair(problem.outputs.weights);
+  head.slope = options.alibi_slopes.empty() ? 0 : options.alibi_slopes[static_cast<std::size_t>(index)];
+  head.sink = options.sinks.empty() ? -HUGE_VAL : options.sinks[static_cast<std::size_t>(index)];
+  head.query_seed = dropout_seed(0x243f6a88U, options, sequence.index, index);
+  head.key_seed = dropout_seed(0xb7e15162U, options, sequence.index, index);
+  head.dropped_below = static_cast<std::uint32_t>(options.dropout * 0x1p32);
+  return head;
 }
 
 HeadGradients head_gradients_of(const Problem& problem, const GradientTensors& all, const Sequence& sequence,
                                 Index index) {
   const Cutter cut(problem, sequence, index);
-  return {cut.by_query(all.d_output), cut.by_query(all.queries),    cut.by_key(all.keys),    cut.by_key(all.values),
-          cut.by_pair(all.bias),      cut.by_query(all.sink_terms), cut.by_query(all.shares)};
+  HeadGradients own;
+  own.d_output = cut.by_query(all.d_output);
+  own.queries = cut.by_query(all.queries);
+  own.keys = cut.by_key(all.keys);
+  own.values = cut.by_key(all.values);
+  own.bias = cut.by_pair(all.bias);
+  own.sink_terms = cut.by_query(all.sink_terms);
+  own.shares = cut.by_query(all.shares);
+  return own;
 }
 
 }  // namespace heed::detail

@@ -1,4 +1,4 @@
-// The one place where inputs and options are checked. It hands those of sparse attention to sparsity.cpp.
+// The one place where inputs and options are checked. It hands those of sparse attention to sparse/sparsity.cpp.
 #include "attention/problem.hpp"
 
 #include <cmath>
@@ -26,22 +26,28 @@ HEED_INLINE Index kv_heads_of(const Options& options) {
   return kv_heads;
 }
 
-// For tensors whose heads are split.
-HEED_INLINE void check_inputs(const Tensor& q, const Tensor& k, const Tensor& v, const Options& options) {
+// The heads of the queries are split. key_text() describes the keys, whose shape is k.
+template <class Text>
+HEED_INLINE void check_queries_fit(const Tensor& q, const Index* k, const Text& key_text, const Options& options) {
   if (options.heads != 1 && options.heads != q.shape[1]) {
     refuse("heads is ", options.heads, ", but queries are ", shape_text(q));
   }
-  if (options.kv_heads.value_or(k.shape[1]) != k.shape[1])
-    refuse("kv_heads is ", *options.kv_heads, ", but keys are ", shape_text(k));
-  if (q.shape[1] == 0 || k.shape[1] == 0 || (q.shape[1] != k.shape[1] && q.shape[1] % k.shape[1] != 0)) {
-    refuse("the queries' ", q.shape[1], " heads are not a positive multiple of the keys' ", k.shape[1], " kv_heads");
+  if (options.kv_heads.value_or(k[1]) != k[1]) refuse("kv_heads is ", *options.kv_heads, ", but keys are ", key_text());
+  if (q.shape[1] == 0 || k[1] == 0 || (q.shape[1] != k[1] && q.shape[1] % k[1] != 0)) {
+    refuse("the queries' ", q.shape[1], " heads are not a positive multiple of the keys' ", k[1], " kv_heads");
   }
   if (q.shape[3] == 0) refuse("queries have zero width: ", shape_text(q));
-  if (q.shape[3] != k.shape[3]) {
-    refuse("queries (", shape_text(q), ") and keys (", shape_text(k), ") differ in the width of a head: ", q.shape[3],
-           " and ", k.shape[3], " (with ", q.shape[1], " heads and ", k.shape[1], " kv_heads)");
+  if (q.shape[3] != k[3]) {
+    refuse("queries (", shape_text(q), ") and keys (", key_text(), ") differ in the width of a head: ", q.shape[3],
+           " and ", k[3], " (with ", q.shape[1], " heads and ", k[1], " kv_heads)");
   }
-  if (q.shape[0] != k.shape[0]) refuse("queries ", shape_text(q), " and keys ", shape_text(k), " differ in batch");
+  if (q.shape[0] != k[0]) refuse("queries ", shape_text(q), " and keys ", key_text(), " differ in batch");
+}
+
+// The heads of all three are split.
+HEED_INLINE void check_inputs(const Tensor& q, const Tensor& k, const Tensor& v, const Options& options) {
+  check_queries_fit(
+      q, k.shape, [&] { return shape_text(k); }, options);
   if (given(v) && v.shape[3] == 0) refuse("values have zero width: ", shape_text(v));
   if (given(v) && (v.shape[0] != k.shape[0] || v.shape[1] != k.shape[1] || v.shape[2] != k.shape[2])) {
     refuse("keys (", shape_text(k), ") and values (", shape_text(v), ") do not pair up: each key needs one value");
@@ -57,15 +63,17 @@ void check_starts(const char* name, const std::vector<Index>& starts, Index rows
   }
 }
 
+Index listed_caches(const Problem& problem) { return problem.cache != nullptr ? problem.cache->listed : 0; }
+
 Index count_sequences(const Problem& problem) {
   const Options& options = *problem.options;
-  if (problem.cache.count > 0) {
+  if (listed_caches(problem) > 0) {
     if (!options.key_starts.empty()) refuse("each cache holds its own keys, so key_starts must be empty");
     if (!options.query_starts.empty()) check_starts("query_starts", options.query_starts, problem.queries.shape[2]);
-    return problem.cache.count;
+    return listed_caches(problem);
   }
   if (key_starts_of(options).empty()) return problem.queries.shape[0];
-  if (problem.cache.is_cache)
+  if (problem.cache != nullptr)
     refuse("a KvCache holds no packed sequences, so query_starts and key_starts must be empty");
   if (problem.queries.shape[0] != 1)
     refuse("query_starts needs a batch of 1, but queries are ", shape_text(problem.queries));
@@ -101,9 +109,8 @@ void measure_sequences(Problem& problem) {
   problem.sequences = count_sequences(problem);
   check_count("key_lengths", options.key_lengths, problem.sequences, "sequences");
   check_count("query_lengths", options.query_lengths, problem.sequences, "sequences");
-  const bool uses_positions = options.causal || options.window_left || options.window_right ||
-                              !options.alibi_slopes.empty() || has_grid(options);
-  const bool needs_square = uses_positions && !options.query_offset.is_set && !problem.cache.is_cache;
+  const bool uses_positions = problem.scoring.uses(Use::kWindows | Use::kDistance) || has_grid(options);
+  const bool needs_square = uses_positions && !options.query_offset.is_set && problem.cache == nullptr;
   for (Index index = 0; index < (problem.is_ragged ? problem.sequences : smaller(problem.sequences, 1)); ++index) {
     const Sequence sequence = sequence_of(problem, index);
     problem.is_uniform &=
@@ -142,8 +149,10 @@ void check_scoring(Problem& problem) {
   if (options.global_keys.value_or(0) < 0) refuse("global_keys is negative: ", *options.global_keys);
   if (options.precision != Precision::kFull && options.precision != Precision::kFast)
     refuse("precision is neither kFull nor kFast");
-  problem.scoring = {options.scale.has_value(), scale, options.softcap, function_in(options.score_function),
-                     options.dropout};
+  problem.scoring.scale = scale;
+  problem.scoring.softcap = options.softcap;
+  problem.scoring.function = function_in(options.score_function);
+  if (options.dropout > 0) problem.scoring.dropout_gain = 1 / (1 - options.dropout);
   problem.is_extreme = is_far_out(scale) || is_far_out(options.softcap);
 
   check_count("alibi_slopes", options.alibi_slopes, problem.heads, "heads");
@@ -158,7 +167,49 @@ void check_scoring(Problem& problem) {
   }
 }
 
+// The problem has its queries, and the sizes of its keys.
+void check_the_rest(Problem& problem) {
+  const Options& options = *problem.options;
+  problem.heads = problem.queries.shape[1];
+  problem.group = problem.heads == problem.kv_heads ? 1 : problem.heads / problem.kv_heads;
+  problem.arithmetic = format_of(problem.queries.type).arithmetic;
+  problem.key_width = problem.queries.shape[3];
+  problem.scoring.options = options_in_use(options) | (problem.cache != nullptr ? Use::kCache : 0);
+  problem.is_ragged = listed_caches(problem) > 0 || problem.scoring.uses(Use::kRagged);
+  measure_sequences(problem);
+  check_scoring(problem);
+  if (options.bias) check_bias_type("bias", tensor_in(options.bias), problem.queries.type);
+  if (options.mask) problem.mask = broadcast_over_scores("mask", tensor_in(options.mask), problem);
+  if (options.bias) problem.bias = broadcast_over_scores("bias", tensor_in(options.bias), problem);
+  if (problem.scoring.uses(Use::kLists)) check_sparsity(problem);
+  if (!problem.sparsity) problem.scoring.options &= ~Use::kLists;  // There may be more top keys than keys.
+}
+
 }  // namespace
+
+// The binding names every field of Options, so that this does not compile until a new one has been thought of.
+OptionSet options_in_use(const Options& options) {
+  [[maybe_unused]] const auto& [name_the_fields, heads, kv_heads, scale, causal, query_offset, executor, window_left,
+                                window_right, mask, bias, key_lengths, softcap, alibi_slopes, sinks, query_lengths,
+                                query_starts, key_starts, dropout, dropout_seed, score_function, precision, workspace,
+                                global_keys, neighbours, edge_bias, grid, top_keys] = options;
+  OptionSet used = 0;
+  if (scale) used |= Use::kScale;
+  if (softcap != 0) used |= Use::kCap;
+  if (score_function) used |= Use::kScoreFunction;
+  if (!alibi_slopes.empty()) used |= Use::kAlibi;
+  if (bias) used |= Use::kBias;
+  if (edge_bias) used |= Use::kEdgeBias | Use::kLists;
+  if (mask) used |= Use::kMask;
+  if (dropout != 0) used |= Use::kDropout;
+  if (!sinks.empty()) used |= Use::kSinks;
+  if (causal || window_left || window_right) used |= Use::kWindows;
+  if (global_keys) used |= Use::kGlobalKeys;
+  if (!key_lengths.empty() || !query_lengths.empty() || !query_starts.empty() || !key_starts.empty())
+    used |= Use::kRagged;
+  if (neighbours || top_keys || has_grid(options)) used |= Use::kLists;
+  return used;
+}
 
 void check_bias_type(const char* name, const Tensor& bias, Type queries) {
   const Type scores = format_of(queries).arithmetic;
@@ -168,10 +219,10 @@ void check_bias_type(const char* name, const Tensor& bias, Type queries) {
 
 Sequence ragged_sequence_of(const Problem& problem, Index index) {
   const Options& options = *problem.options;
-  const bool is_packed = !options.query_starts.empty(), is_listed = problem.cache.count > 0;
+  const bool is_packed = !options.query_starts.empty(), is_listed = listed_caches(problem) > 0;
   const Range rows = is_listed && !is_packed ? Range{index, index + 1}
                                              : rows_of(options.query_starts, index, problem.queries.shape[2]);
-  const Range key_rows = is_listed ? Range{0, problem.cache.pages_of(index).size}
+  const Range key_rows = is_listed ? Range{0, problem.cache->pages_of(index).size}
                                    : rows_of(key_starts_of(options), index, problem.key_count);
   return {index, is_packed || is_listed ? 0 : index, rows,
           valid_part("query_lengths", options.query_lengths, index, rows),
@@ -198,28 +249,31 @@ Tensor broadcast_over_scores(const char* name, const Tensor& tensor, const Probl
   return stretched;
 }
 
-Problem::Problem(const Inputs& inputs, const Options& given_options, const CacheContext& context)
+Problem::Problem(const Inputs& inputs, const Options& given_options)
     : options(&given_options),
-      cache(context),
       queries(split_heads("queries", inputs.queries, heads_of(*options))),
       keys(split_heads("keys", inputs.keys, kv_heads_of(*options))),
-      values(split_heads("values", inputs.values, kv_heads_of(*options))) {
+      values(split_heads("values", inputs.values, kv_heads_of(*options))),
+      key_type(keys.type),
+      kv_heads(keys.shape[1]),
+      value_width(values.shape[3]),
+      key_count(keys.shape[2]) {
   check_inputs(queries, keys, values, *options);
-  heads = queries.shape[1];
-  kv_heads = keys.shape[1];
-  group = heads == kv_heads ? 1 : heads / kv_heads;
-  arithmetic = format_of(queries.type).arithmetic;
-  key_width = keys.shape[3];
-  value_width = values.shape[3];
-  key_count = keys.shape[2];
-  is_ragged = cache.count > 0 || !key_starts_of(*options).empty() || !options->key_lengths.empty() ||
-              !options->query_lengths.empty();
-  measure_sequences(*this);
-  check_scoring(*this);
-  if (options->bias) check_bias_type("bias", tensor_in(options->bias), queries.type);
-  if (options->mask) mask = broadcast_over_scores("mask", tensor_in(options->mask), *this);
-  if (options->bias) bias = broadcast_over_scores("bias", tensor_in(options->bias), *this);
-  if (has_sparse_options(*options)) check_sparsity(*this);
+  check_the_rest(*this);
+}
+
+Problem::Problem(const Tensor& split_queries, const CachedKeys& cached, const Options& given_options)
+    : options(&given_options),
+      queries(split_heads("queries", split_queries, heads_of(*options))),
+      cache(&cached),
+      key_type(cached.type),
+      kv_heads(cached.shape->kv_heads),
+      value_width(*cached.shape->value_width),
+      key_count(cached.longest) {
+  const Index shape[] = {cached.shape->batch, kv_heads, key_count, cached.shape->key_width};
+  const auto text = [&] { return joined('[', shape[0], ", ", shape[1], ", ", shape[2], ", ", shape[3], ']'); };
+  check_queries_fit(queries, shape, text, *options);
+  check_the_rest(*this);
 }
 
 void shape_outputs(Problem& problem, const Outputs& outputs, const char* output_name) {

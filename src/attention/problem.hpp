@@ -3,35 +3,43 @@
 
 #include <optional>
 
-#include "attention/sparsity.hpp"
+#include "attention/sparse/sparsity.hpp"
 #include "base/matrix.hpp"
+#include "base/tensors.hpp"
+#include "heed/cache_shape.hpp"
 #include "heed/detail/library.hpp"
 #include "kernels/attention/head.hpp"
 
 namespace heed::detail {
 
-// What a KvCache knows and its caller need not repeat.
-struct CacheContext {
-  bool is_cache = false;
-  Index window = -1;  // negative: none
-  Index global_keys = 0;
-  Index count = 0;  // of a list of caches, each of which is one sequence; 0 for a single cache
-  const void* caches = nullptr;
-  const PageTable& (*table_in)(const void* caches, Index sequence) = nullptr;
+// The keys and values of a call that lie in the pages of one cache, or of a list of caches of one shape.
+class CachedKeys {
+ public:
+  virtual const PageTable& pages_of(Index sequence) const = 0;
 
-  const PageTable& pages_of(Index sequence) const { return table_in(caches, sequence); }
+  Type type = Type::other;
+  const CacheShape* shape = nullptr;  // has a value_width
+  Index listed = 0;                   // the caches of a list, each of which is one sequence; 0 for a single cache
+  Index longest = 0;                  // the most tokens in any of them
+
+ protected:
+  ~CachedKeys() = default;
 };
 
 struct Problem {
-  // Checks the inputs and options, in the default floating-point modes. It then points into the options.
-  Problem(const Inputs& inputs, const Options& given_options, const CacheContext& context = {});
+  // These check the inputs and options, in the default floating-point modes. The problem then points into the options,
+  // and to the cache.
+  Problem(const Inputs& inputs, const Options& given_options);
+  Problem(const Tensor& split_queries, const CachedKeys& cached, const Options& given_options);
 
   const Options* options;
-  CacheContext cache;
-  Tensor queries, keys, values;
+  Tensor queries;
+  Tensor keys, values;                // The keys and values are either these,
+  const CachedKeys* cache = nullptr;  // or those of a cache.
   Tensor mask, bias;
   Outputs outputs;  // in the backward pass, the saved state
   Scoring scoring = {};
+  Type key_type = {};    // as they are stored
   Type arithmetic = {};  // of the kernels
 
   Index sequences = 0, heads = 0, kv_heads = 0;
@@ -49,7 +57,13 @@ struct Problem {
 inline bool has_grid(const Options& o) {
   return !o.grid.sizes.empty() || !o.grid.window.empty() || !o.grid.dilation.empty() || !o.grid.shift.empty();
 }
-inline bool has_sparse_options(const Options& o) { return o.neighbours || o.edge_bias || o.top_keys || has_grid(o); }
+
+// Returns the options of the call, with the bits for the outputs that it wants.
+inline OptionSet needs_of(const Problem& problem) {
+  const Outputs& outputs = problem.outputs;
+  return problem.scoring.options | (given(outputs.maximum) ? Use::kState : 0) |
+         (given(outputs.weights) ? Use::kWeights : 0);
+}
 
 void check_bias_type(const char* name, const Tensor& bias, Type queries);
 

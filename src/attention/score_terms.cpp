@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "attention/heads.hpp"
+#include "attention/planning.hpp"
 #include "base/errors.hpp"
 #include "base/float_modes.hpp"
 #include "base/tensors.hpp"
@@ -11,7 +12,7 @@
 namespace heed::detail {
 namespace {
 
-// The term that gives a key the weights of two.
+// Returns the term that gives a key the weights of two.
 Wide joined_terms(Wide a, Wide b) {
   if (a == kHidden || b == kHidden) return a == kHidden ? b : a;
   return std::max(a, b) + std::log1p(std::exp(static_cast<long double>(-size_of(a - b))));
@@ -19,12 +20,13 @@ Wide joined_terms(Wide a, Wide b) {
 
 }  // namespace
 
-void score_terms(const Inputs& inputs, const Options& options, const Tensor& terms) {
+Scoring score_terms(const Inputs& inputs, const Options& options, const Tensor& terms) {
   const DefaultFloatModes modes;
   Problem problem(inputs, options);
-  if (options.dropout > 0 || options.score_function) {
+  if (problem.scoring.uses(Use::kDropout | Use::kScoreFunction)) {
     refuse("dropout and score_function need float, double or a 16-bit type");
   }
+  check_supports(Use::kScoreRule | Use::kLists | Use::kEdgeBias, problem.scoring.options);
   problem.outputs.weights = split_heads("terms", terms, problem.heads);
   std::fill_n(static_cast<long double*>(terms.data), element_count(terms), -HUGE_VALL);
   if (!problem.sparsity || options.top_keys) problem.sparsity = every_key_of(problem);  // the caller picks top keys
@@ -46,6 +48,7 @@ void score_terms(const Inputs& inputs, const Options& options, const Tensor& ter
       }
     }
   }
+  return problem.scoring;
 }
 
 }  // namespace heed::detail

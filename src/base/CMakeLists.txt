@@ -1,4 +1,4 @@
-target_sources(heed PRIVATE
+target_sources(heed_attention_objects PRIVATE
   cpu_quota.cpp
   errors.cpp
   formats.cpp

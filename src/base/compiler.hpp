@@ -1,23 +1,20 @@
 // What compilers spell in different ways. clang-cl counts as Clang.
 #pragma once
 
-// Kernels may call shared code only if it is HEED_INLINE or defined in a .cpp file. Otherwise the linker could keep an
-// AVX-512 copy of it for everybody.
+#include "heed/detail/inline.hpp"
+
 #if defined(__GNUC__) || defined(__clang__)
 #define HEED_HAS_GNU_EXTENSIONS
-#define HEED_INLINE __attribute__((always_inline)) inline
 #define HEED_INLINE_LAMBDA __attribute__((always_inline))
 #define HEED_NOINLINE __attribute__((noinline))
 #define HEED_COLD __attribute__((noinline, cold))
 #define HEED_NO_UNROLL _Pragma("GCC unroll 1")
 #elif defined(_MSC_VER)
-#define HEED_INLINE __forceinline
 #define HEED_INLINE_LAMBDA [[msvc::forceinline]]
 #define HEED_NOINLINE __declspec(noinline)
 #define HEED_COLD __declspec(noinline)
 #define HEED_NO_UNROLL
 #else
-#define HEED_INLINE inline
 #define HEED_INLINE_LAMBDA
 #define HEED_NOINLINE
 #define HEED_COLD

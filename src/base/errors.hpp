@@ -1,10 +1,12 @@
 // The one way to raise an error. A message is "heed: " and its parts.
 #pragma once
 
-#include <sstream>
+#include <initializer_list>
+#include <ostream>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <type_traits>
 
 #include "base/compiler.hpp"
 #include "heed/detail/errors.hpp"
@@ -13,29 +15,46 @@ namespace heed::detail {
 
 inline constexpr std::string_view kErrorPrefix = "heed: ";
 
+// One part of a message: anything that a stream can print. It is borrowed, and its type is erased, so that a message
+// costs little code where it is raised.
+class MessagePart {
+ public:
+  MessagePart(const char* text)
+      : value_(text), print_([](std::ostream& to, const void* value) { to << static_cast<const char*>(value); }) {}
+  template <class T, std::enable_if_t<!std::is_array_v<T>, int> = 0>
+  MessagePart(const T& printable)
+      : value_(&printable), print_([](std::ostream& to, const void* value) { to << *static_cast<const T*>(value); }) {}
+
+  void print(std::ostream& to) const { print_(to, value_); }
+
+ private:
+  const void* value_;
+  void (*print_)(std::ostream& to, const void* value);
+};
+
+std::string text_of(std::initializer_list<MessagePart> parts);
+[[noreturn]] HEED_COLD void refuse_with(std::initializer_list<MessagePart> parts);
+
 template <class... Parts>
 std::string joined(const Parts&... parts) {
-  std::ostringstream text;
-  text.exceptions(std::ios::badbit);  // or it would swallow std::bad_alloc
-  (text << ... << parts);
-  return text.str();
+  return text_of({parts...});
 }
 
-// For bad input: std::invalid_argument.
+// This is for bad input, and throws std::invalid_argument.
 template <class... Parts>
 [[noreturn]] HEED_COLD void refuse(Parts... parts) {
-  refuse_because(joined(parts...));
+  refuse_with({parts...});
 }
 
 template <class... Parts>
 void require(bool condition, const Parts&... parts) {
-  if (!condition) refuse_because(joined(parts...));
+  if (!condition) refuse_with({parts...});
 }
 
-// For what goes wrong although the input is good: std::runtime_error.
+// This is for what goes wrong although the input is good, and throws std::runtime_error.
 template <class... Parts>
 [[noreturn]] void fail(const Parts&... parts) {
-  throw std::runtime_error(joined(kErrorPrefix, parts...));
+  throw std::runtime_error(text_of({kErrorPrefix, parts...}));
 }
 
 // Calls `action`, and puts `place()` before the cause of any refusal.

@@ -60,6 +60,11 @@ HEED_INLINE Matrix matrix_of(const Tensor& tensor, Index batch = 0, Index head =
   return {heads.at(batch, head), tensor.shape[2], tensor.shape[3], tensor.strides[2], tensor.strides[3], tensor.type};
 }
 
+// The reverse, for an argument of the checked functions.
+HEED_INLINE Tensor as_tensor(const Matrix& x) {
+  return {Form::matrix, x.type, x.data, {1, 1, x.rows, x.cols}, {0, 0, x.row_step, x.col_step}};
+}
+
 // One element at a time: for code that is rarely run.
 HEED_INLINE long double read(const Matrix& matrix, Index r, Index c) {
   return format_of(matrix.type).read(matrix.at(r, c));

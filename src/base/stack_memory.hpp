@@ -8,8 +8,8 @@
 namespace heed::detail {
 
 // Calls use(memory) with that many bytes of stack. Never inlined, so that a caller's other branches do not need them.
-template <Index Bytes, class Use>
-HEED_NOINLINE void with_stack_memory(const Use& use) {
+template <Index Bytes, class Action>
+HEED_NOINLINE void with_stack_memory(const Action& use) {
   alignas(kCacheLine) std::byte memory[Bytes];
   use(static_cast<std::byte*>(memory));
 }

@@ -86,33 +86,33 @@ bool spin_until(Microseconds time, const Condition& done) {
   return false;
 }
 
-// One call of run(), on its caller's stack.
-struct alignas(kCacheLine) Job {
-  const Executor::Task& task;
-  Index count;
-  std::atomic<Index> begun{0};
-  std::atomic<Index> helpers{0};  // the pool's threads that are working on it
-  std::atomic<bool> failed{false};
-  std::exception_ptr error = nullptr;
-  Job* older = nullptr;
-
-  // Runs task `index`, and then those that nobody has begun.
-  void work_from(Index index) {
-    try {
-      for (; index < count; index = begun++) task(index);
-    } catch (...) {
-      begun = count;
-      if (!failed.exchange(true)) error = std::current_exception();
-    }
-  }
-};
-
 }  // namespace
 
 // A caller works on its own job until every task has begun, and waits only for tasks that are running. So nested and
 // concurrent calls cannot deadlock.
 class ThreadPool::Workers {
  public:
+  // One call of run(), on its caller's stack.
+  struct alignas(kCacheLine) Job {
+    const Executor::Task& task;
+    Index count;
+    std::atomic<Index> begun{0};
+    std::atomic<Index> helpers{0};  // the pool's threads that are working on it
+    std::atomic<bool> failed{false};
+    std::exception_ptr error = nullptr;
+    Job* older = nullptr;
+
+    // Runs task `index`, and then those that nobody has begun.
+    void work_from(Index index) {
+      try {
+        for (; index < count; index = begun++) task(index);
+      } catch (...) {
+        begun = count;
+        if (!failed.exchange(true)) error = std::current_exception();
+      }
+    }
+  };
+
   // With more threads than cores, one that spins keeps another from working.
   explicit Workers(Index threads) : spin_time_(threads <= allowed_cores() ? kSpinTime : Microseconds{0}) {}
   Workers(const Workers&) = delete;
@@ -242,7 +242,7 @@ Index ThreadPool::concurrency() const { return workers_->thread_count() + 1; }
 
 void ThreadPool::run(Index count, const Executor::Task& task) {
   if (count < 0) detail::refuse("the count of tasks is negative: ", count);
-  Job job{task, count};
+  Workers::Job job{task, count};
   workers_->run(job);
   if (job.error) std::rethrow_exception(job.error);
 }

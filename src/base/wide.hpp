@@ -34,6 +34,7 @@ class ScaledDouble {
   }
   friend ScaledDouble operator-(ScaledDouble a, ScaledDouble b) { return a + -b; }
   ScaledDouble& operator+=(ScaledDouble other) { return *this = *this + other; }
+  ScaledDouble& operator-=(ScaledDouble other) { return *this = *this - other; }
   ScaledDouble& operator*=(ScaledDouble other) { return *this = *this * other; }
 
   friend bool operator<(ScaledDouble a, ScaledDouble b) {

@@ -1,4 +1,4 @@
-target_sources(heed PRIVATE
+target_sources(heed_attention_objects PRIVATE
   cache_store.cpp
   page_list.cpp
   page_pool.cpp

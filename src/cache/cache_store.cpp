@@ -20,10 +20,25 @@ const PageTable& table_of(const CacheStore& cache) {
   return cache.pages() != nullptr ? cache.pages()->table() : kEmpty;
 }
 
-const PageTable& table_in(const void* list, Index index) {
-  const auto& caches = *static_cast<const CacheList*>(list);
-  return table_of(*caches.at(caches.list, index));
-}
+// One cache for every sequence, or the caller's list with a cache for each.
+class Caches final : public CachedKeys {
+ public:
+  explicit Caches(const CacheStore& cache, const CacheList* list = nullptr) : first_(cache), list_(list) {
+    type = cache.type();
+    shape = &cache.shape();
+    listed = list != nullptr ? list->count : 0;
+    for (Index index = 0; index < larger(listed, 1); ++index) longest = larger(longest, pages_of(index).size);
+  }
+
+  const PageTable& pages_of(Index sequence) const override {
+    return table_of(list_ != nullptr ? *list_->at(list_->list, sequence) : first_);
+  }
+  const CacheStore& first() const { return first_; }
+
+ private:
+  const CacheStore& first_;
+  const CacheList* list_;
+};
 
 void check_shapes_match(const CacheList& caches) {
   if (caches.count == 0) return;
@@ -60,7 +75,7 @@ void check_within_window(const CacheShape& shape, const Options& options) {
 void check_nothing_is_dropped(const Problem& problem) {
   for (Index index = 0; index < problem.sequences; ++index) {
     const Sequence sequence = sequence_of(problem, index);
-    const Range dropped = problem.cache.pages_of(index).dropped;
+    const Range dropped = problem.cache->pages_of(index).dropped;
     const Range lost = positions_of(problem, sequence).seen_by_any({0, sequence.queries.size()}).window.within(dropped);
     if (sequence.queries.empty() || lost.empty()) continue;
     refuse("the queries look back to token ", lost.begin, ", but the cache's window has dropped those before ",
@@ -68,9 +83,8 @@ void check_nothing_is_dropped(const Problem& problem) {
   }
 }
 
-// Its keys and values have the shape of the longest cache, and are never read.
-Problem problem_over(const CacheStore& cache, Index longest, CacheContext context, const Tensor& queries,
-                     const Options& options, const Tensor& output) {
+Problem problem_over(const Caches& caches, const Tensor& queries, const Options& options, const Tensor& output) {
+  const CacheStore& cache = caches.first();
   const CacheShape& shape = cache.shape();
   Tensor split = queries;
   if (queries.form == Form::matrix) {
@@ -78,14 +92,7 @@ Problem problem_over(const CacheStore& cache, Index longest, CacheContext contex
     split.form = Form::view;
   }
   check_within_window(shape, options);
-  context.is_cache = true;
-  context.window = shape.window.value_or(-1);
-  context.global_keys = shape.global_keys;
-  const auto tokens = [&](Index width) {
-    return Tensor{
-        Form::view, cache.type(), const_cast<CacheStore*>(&cache), {shape.batch, shape.kv_heads, longest, width}};
-  };
-  Problem problem({split, tokens(shape.key_width), tokens(*shape.value_width)}, options, context);
+  Problem problem(split, caches, options);
   if (shape.window) check_nothing_is_dropped(problem);
   set_outputs(problem, {output});
   return problem;
@@ -173,12 +180,7 @@ Index CacheStore::output_width(const Tensor& queries) const {
 
 void CacheStore::attend(const Tensor& queries, const Options& options, const Tensor& output) const {
   const DefaultFloatModes modes;
-  CacheContext context;
-  context.caches = &table_of(*this);
-  context.table_in = [](const void* table, Index /*sequence*/) -> const PageTable& {
-    return *static_cast<const PageTable*>(table);
-  };
-  run_forward(problem_over(*this, size(), context, queries, options, output));
+  run_forward(problem_over(Caches(*this), queries, options, output));
 }
 
 Index output_width(const CacheList& caches, const Tensor& queries) {
@@ -198,13 +200,7 @@ void attend_caches(const CacheList& caches, const Tensor& queries, const Options
   if (caches.count == 0) return check_matrix_shape("output", output, 0, output.shape[3]);
 
   const DefaultFloatModes modes;
-  CacheContext context;
-  context.count = caches.count;
-  context.caches = &caches;
-  context.table_in = table_in;
-  Index longest = 0;
-  for (Index index = 0; index < caches.count; ++index) longest = larger(longest, context.pages_of(index).size);
-  run_forward_sharing(problem_over(*caches.at(caches.list, 0), longest, context, queries, options, output));
+  run_forward_sharing(problem_over(Caches(*caches.at(caches.list, 0), &caches), queries, options, output));
 }
 
 }  // namespace heed::detail

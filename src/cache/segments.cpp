@@ -60,7 +60,7 @@ void Segments::find() {
   PageUse* end = uses_;
   for_each_use([&](Index cache, Range keys) {
     const Index number = keys.begin / kPageTokens;
-    const std::byte* const page = problem_.cache.pages_of(cache)[number].data;
+    const std::byte* const page = problem_.cache->pages_of(cache)[number].data;
     *end++ = {number, keys.size() >= kFewestKeys ? page : nullptr, cache, 0, 0, nullptr};
   });
 

@@ -7,6 +7,7 @@
 #include <new>
 
 #include "attention/call_memory.hpp"
+#include "attention/dense/forward.hpp"
 #include "attention/exact.hpp"
 #include "attention/forward.hpp"
 #include "attention/heads.hpp"
@@ -54,8 +55,7 @@ class SharingPlan {
     entry.kernel = plan_.kernel_for_stack(entry.shape, segment.keys.size());
     entry.parts = parts_of(segment);
     entry.tasks = problem_.kv_heads * entry.stacks * entry.parts;
-    entry.scratch_bytes = TaskMemory(entry.shape, false, Scratch()).bytes +
-                          larger(entry.kernel->scratch_bytes(entry.shape), exact_scratch_bytes(entry.shape, false));
+    entry.scratch_bytes = forward_scratch_bytes(*entry.kernel, entry.shape);
     entry.shared_bytes = entry.parts * state_bytes(segment);
     return entry;
   }

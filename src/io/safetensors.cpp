@@ -6,9 +6,12 @@
 #include <cmath>
 #include <istream>
 
+#include "base/aligned_memory.hpp"
 #include "base/errors.hpp"
+#include "base/float_modes.hpp"
 #include "io/files.hpp"
 #include "io/json.hpp"
+#include "kernels/table.hpp"
 
 namespace heed::detail {
 namespace {
@@ -17,6 +20,7 @@ static_assert(std::endian::native == std::endian::little, "safetensors files are
 
 constexpr Index kLengthBytes = 8;
 constexpr Index kFloatBytes = 4;
+constexpr Index kReadBytes = 1 << 18;
 constexpr Index kMaxHeaderBytes = 100'000'000;  // the format's own limit
 constexpr std::size_t kMaxHeaderDepth = 3;      // header, tensor, shape
 
@@ -24,6 +28,46 @@ std::vector<Index> sizes_of(const nlohmann::json& list) {
   require(list.is_array() && std::ranges::all_of(list, [](const auto& item) { return item.is_number_unsigned(); }),
           "the header is damaged: a shape or an offset is not a list of whole numbers");
   return list.get<std::vector<Index>>();
+}
+
+Type type_named(const std::string& name) {
+  if (name == "F64") return Type::float64;
+  if (name == "F32") return Type::float32;
+  if (name == "F16") return Type::float16;
+  return name == "BF16" ? Type::bfloat16 : Type::other;
+}
+
+TensorEntry entry_of(const std::string& name, const nlohmann::json& fields, Range data) {
+  const std::vector<Index> offsets = sizes_of(fields.at("data_offsets"));
+  require(offsets.size() == 2 && offsets[0] >= 0 && offsets[0] <= offsets[1], "the header is damaged: tensor ", name,
+          " has no valid offsets");
+  require(offsets[1] <= data.size(), "the file is truncated: tensor ", name, " ends ", offsets[1] - data.size(),
+          " bytes after it");
+  TensorEntry entry;
+  entry.name = name;
+  entry.type_name = fields.at("dtype").get<std::string>();
+  entry.type = type_named(entry.type_name);
+  entry.shape = sizes_of(fields.at("shape"));
+  entry.bytes = {data.begin + offsets[0], data.begin + offsets[1]};
+  Index reach = bytes_of(entry.type);  // An empty axis counts as 1, so that no part of the shape overflows.
+  for (const Index size : entry.shape) {
+    require(size >= 0 && larger(size, 1) <= INT64_MAX / reach, "tensor ", name, " has an impossible shape");
+    reach *= larger(size, 1);
+    entry.rows *= entry.cols;
+    entry.cols = size;
+  }
+  require(entry.type == Type::other || entry.rows * entry.cols * bytes_of(entry.type) == entry.bytes.size(),
+          "the file is inconsistent: tensor ", name, " is ", entry.type_name, " ", shape_text(entry.shape),
+          ", but has ", entry.bytes.size(), " bytes");
+  return entry;
+}
+
+// The kernels convert within one arithmetic.
+void convert(const Matrix& from, const Matrix& to) {
+  if (format_of(from.type).arithmetic == format_of(to.type).arithmetic) return kernels_for(to.type).copy(from, to);
+  for (Index i = 0; i < from.rows; ++i) {
+    for (Index j = 0; j < from.cols; ++j) write(to, i, j, read(from, i, j));
+  }
 }
 
 std::string json_string(const std::string& text) { return nlohmann::json(text).dump(); }
@@ -69,6 +113,21 @@ void write_safetensors(const std::filesystem::path& path, const Metadata& metada
                       {reinterpret_cast<const char*>(numbers.data()), numbers.size_bytes()}});
 }
 
+void TensorEntry::read_rows(std::istream& file, Index first, const Matrix& to) const {
+  if (to.rows == 0 || cols == 0) return;
+  const DefaultFloatModes modes;
+  const Index row_bytes = cols * bytes_of(type);
+  const Index rows_at_once = smaller(to.rows, larger(1, kReadBytes / row_bytes));
+  const AlignedMemory buffer = allocate_aligned(rows_at_once * row_bytes);
+  file.seekg(bytes.begin + first * row_bytes);
+  for (Index piece = 0; piece * rows_at_once < to.rows; ++piece) {
+    const Range part = Range{0, to.rows}.piece(piece, rows_at_once);
+    if (!file.read(reinterpret_cast<char*>(buffer.get()), part.size() * row_bytes))
+      fail("reading failed in tensor ", name);
+    convert({buffer.get(), part.size(), cols, cols, 1, type}, to.row_block(part));
+  }
+}
+
 SafetensorsReader::SafetensorsReader(std::istream& bytes) : bytes_(bytes) {
   const Index begin = bytes.tellg();
   const Index end = bytes.seekg(0, std::ios::end).tellg();
@@ -79,9 +138,8 @@ SafetensorsReader::SafetensorsReader(std::istream& bytes) : bytes_(bytes) {
   require(std::string_view(reinterpret_cast<char*>(&length), kLengthBytes) != "version ",
           "this is a Git LFS pointer, and not a safetensors file: fetch the file with git lfs pull");
   require(length > 0 && length <= kMaxHeaderBytes, "this is not a safetensors file");
-  data_begin_ = begin + kLengthBytes + length;
-  data_size_ = end - data_begin_;
-  require(data_size_ >= 0, "the file is truncated inside its header, or is not a safetensors file");
+  data_ = {begin + kLengthBytes + length, end};
+  require(data_.size() >= 0, "the file is truncated inside its header, or is not a safetensors file");
 
   std::string header(static_cast<std::size_t>(length), ' ');
   bytes.read(header.data(), length);
@@ -92,6 +150,7 @@ SafetensorsReader::SafetensorsReader(std::istream& bytes) : bytes_(bytes) {
   } catch (const nlohmann::json::exception& error) {
     refuse("the header is damaged: ", std::string_view(error.what()).substr(0, 200));
   }
+  check_extents();
 }
 
 void SafetensorsReader::parse(const std::string& header) {
@@ -101,12 +160,21 @@ void SafetensorsReader::parse(const std::string& header) {
     const nlohmann::json& value = item.value();
     if (item.key() == "__metadata__") {
       metadata_ = value.get<Metadata>();
-      continue;
+    } else {
+      entries_[item.key()] = entry_of(item.key(), value, data_);
     }
-    const std::vector<Index> offsets = sizes_of(value.at("data_offsets"));
-    require(offsets.size() == 2 && offsets[0] >= 0 && offsets[0] <= offsets[1], "the header is damaged: tensor ",
-            item.key(), " has no valid offsets");
-    entries_[item.key()] = {value.at("dtype").get<std::string>(), sizes_of(value.at("shape")), offsets[0], offsets[1]};
+  }
+}
+
+void SafetensorsReader::check_extents() const {
+  std::multimap<Index, const TensorEntry*> by_place;
+  for (const auto& [name, entry] : entries_) {
+    if (!entry.bytes.empty()) by_place.emplace(entry.bytes.begin, &entry);
+  }
+  Index covered = 0;
+  for (const auto& [begin, entry] : by_place) {
+    require(begin >= covered, "the file is inconsistent: tensor ", entry->name, " overlaps another");
+    covered = entry->bytes.end;
   }
 }
 
@@ -124,36 +192,28 @@ Index SafetensorsReader::integer(const std::string& key) const {
 }
 
 void SafetensorsReader::check(const std::vector<TensorPlace>& expected) const {
-  std::map<Index, Index> extents;
+  Index covered = 0;
   for (const TensorPlace& tensor : expected) {
     require(entries_.contains(tensor.name), "the file is inconsistent: it has no tensor ", tensor.name);
-    const Entry& entry = entries_.at(tensor.name);
-    require(entry.type == "F32", "tensor ", tensor.name, " is of type ", entry.type, ", not F32");
+    const TensorEntry& entry = entries_.at(tensor.name);
+    require(entry.type == Type::float32, "tensor ", tensor.name, " is of type ", entry.type_name, ", not F32");
     require(entry.shape == tensor.shape, "the file is inconsistent: tensor ", tensor.name, " has shape ",
             shape_text(entry.shape), ", but the metadata calls for ", shape_text(tensor.shape));
-    require(entry.end - entry.begin == tensor.size * kFloatBytes && extents.emplace(entry.begin, entry.end).second,
-            "the file is inconsistent: tensor ", tensor.name, " has the wrong offsets");
+    covered += entry.bytes.size();
   }
   require(entries_.size() == expected.size(), "the file is inconsistent: it has ", entries_.size(),
           " tensors, but the metadata calls for ", expected.size());
-  Index covered = 0;
-  for (const auto& [begin, end] : extents) {
-    require(begin == covered, "the file is inconsistent: its tensors overlap or leave gaps");
-    covered = end;
-  }
-  require(covered == data_size_, "the file is ", covered > data_size_ ? "truncated" : "too long", ": it has ",
-          data_size_, " bytes of tensors, and should have ", covered);
+  require(covered == data_.size(), "the file is too long: it has ", data_.size(), " bytes of tensors, and should have ",
+          covered);
 }
 
 std::vector<float> SafetensorsReader::read(const std::vector<TensorPlace>& expected) {
   check(expected);
-  std::vector<float> numbers(static_cast<std::size_t>(data_size_ / kFloatBytes));
+  std::vector<float> numbers(static_cast<std::size_t>(data_.size() / kFloatBytes));
   for (const TensorPlace& tensor : expected) {
+    const TensorEntry& entry = entries_.at(tensor.name);
     float* const first = numbers.data() + tensor.offset;
-    bytes_.seekg(data_begin_ + entries_.at(tensor.name).begin);
-    if (!bytes_.read(reinterpret_cast<char*>(first), tensor.size * kFloatBytes)) {
-      fail("reading failed in tensor ", tensor.name);
-    }
+    entry.read_rows(bytes_, 0, row_major(first, entry.rows, entry.cols, entry.cols));
     require(std::all_of(first, first + tensor.size, [](float number) { return std::isfinite(number); }), "tensor ",
             tensor.name, " holds a NaN or an infinity");
   }

@@ -1,4 +1,4 @@
-// The safetensors container, for 32-bit floats: 8 bytes of header length, a JSON header, then the tensors end to end.
+// The safetensors container has 8 bytes of header length, a JSON header, then the tensors end to end.
 #pragma once
 
 #include <filesystem>
@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "heed/view.hpp"
+#include "base/matrix.hpp"
 
 namespace heed::detail {
 
@@ -28,41 +28,45 @@ std::string shape_text(const std::vector<Index>& shape);
 void write_safetensors(const std::filesystem::path& path, const Metadata& metadata,
                        const std::vector<TensorPlace>& tensors, std::span<const float> numbers);
 
-// Reads in two steps, so that the metadata can say which tensors to expect.
+// A tensor as the header describes it.
+struct TensorEntry {
+  std::string name;
+  std::string type_name;    // as the file spells it
+  Type type = Type::other;  // Type::other, unless it is a floating-point type that heed reads
+  std::vector<Index> shape;
+  Index rows = 1, cols = 1;  // The last axis is the columns.
+  Range bytes = {};          // in the file
+
+  // Converts to.rows of its rows, from `first` on, to the type of `to`.
+  void read_rows(std::istream& file, Index first, const Matrix& to) const;
+};
+
+// The constructor reads the header, and checks that each tensor has its own bytes of the file.
 class SafetensorsReader {
  public:
-  struct Entry {
-    std::string type;
-    std::vector<Index> shape;
-    Index begin = 0;  // in bytes from the end of the header
-    Index end = 0;
-  };
-
   explicit SafetensorsReader(std::istream& bytes);
 
-  // As the header has them: their sizes and offsets are not yet checked.
-  const std::map<std::string, Entry>& entries() const { return entries_; }
-  Index data_begin() const { return data_begin_; }
-  Index data_size() const { return data_size_; }
+  const std::map<std::string, TensorEntry>& entries() const { return entries_; }
 
-  // The value of a key in the metadata. Throws if there is none, or if it is not of that form.
+  // These give the value of a key in the metadata. They throw if there is none, or if it is not of that form.
   bool has(const std::string& key) const { return metadata_.contains(key); }
   const std::string& text(const std::string& key) const;
   Index integer(const std::string& key) const;
   void add_if_missing(Metadata metadata) { metadata_.merge(metadata); }
 
-  // The flat array of `expected`. Throws before allocating it unless the file has just these tensors, in any order.
+  // Returns the flat array of `expected`. Throws before allocating it unless the file has just these tensors, in any
+  // order.
   std::vector<float> read(const std::vector<TensorPlace>& expected);
 
  private:
   void parse(const std::string& header);
+  void check_extents() const;
   void check(const std::vector<TensorPlace>& expected) const;
 
   std::istream& bytes_;
-  Index data_begin_ = 0;
-  Index data_size_ = 0;
+  Range data_ = {};  // the bytes after the header
   Metadata metadata_;
-  std::map<std::string, Entry> entries_;
+  std::map<std::string, TensorEntry> entries_;
 };
 
 }  // namespace heed::detail

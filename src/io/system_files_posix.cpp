@@ -55,7 +55,7 @@ bool fill(const Descriptor& file, const fs::path& old, std::initializer_list<std
   }
   for (std::string_view piece : pieces) {
     while (!piece.empty()) {
-      const ssize_t written = write(file.number(), piece.data(), piece.size());
+      const ssize_t written = ::write(file.number(), piece.data(), piece.size());
       if (written < 0 && errno != EINTR) return false;
       if (written > 0) piece.remove_prefix(written);
     }

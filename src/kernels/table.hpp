@@ -1,38 +1,45 @@
-// The table of what src/kernels/ compiles for each instruction set.
+// The table of attention's kernels, which each target fills.
 #pragma once
 
 #include "base/matrix.hpp"
-#include "kernels/attention/edge_task.hpp"
+#include "kernels/attention/sparse/edge_task.hpp"
 #include "kernels/targets.hpp"
 
 namespace heed::detail {
 
-// Without x86's instructions, products of integers are plain loops, and slower than floats.
-#if defined(HEED_IS_X86_64) && !defined(HEED_SIMD_PLAIN)
-inline constexpr bool kIntegersAreFaster = true;
-#else
-inline constexpr bool kIntegersAreFaster = false;
-#endif
+// The plans choose and cut by these sizes. A row is one query of one head.
+struct BlockSizes {
+  Index lanes;               // numbers in a register
+  Index block_queries;       // queries in a tile of scores
+  Index panel_blocks;        // the most blocks of queries that share one packed tile of keys
+  Index most_few_keys;       // the most keys over which several queries are faster without a running softmax
+  Index decode_rows;         // rows that the decoding kernel takes at a time
+  Index most_decoded_rows;   // the most for which it is faster than the tiles,
+  Index over_short_keys;     // the same over fewer than 32 keys,
+  Index over_streamed_keys;  // and over keys that come from memory
+  Index least_rounded_rows;  // the fewest rows that repay rounding a tile of keys and values to integers
+  Index cached_bytes;        // that stay in the second-level cache
+};
 
-// For one instruction set, and for arithmetic in float or in double.
+// These compute in float or in double. A kernel that a type lacks has no functions.
 struct Kernels {
-  Index lanes;          // numbers in a register
-  Index block_queries;  // queries in a score tile
-  Index decode_rows;    // queries that the decoding kernel takes at a time
-  Kernel formula, few_keys, tiles, decode, backward;
+  BlockSizes sizes;
+  Kernel formula, few_keys, tiles, fast_tiles, decode, backward;
   EdgeKernels edges;
-  // Whether the rows, times the factor, are too short for the square of a score to overflow.
+  // Tells whether the rows, times the factor, are too short for the square of a score to overflow.
   bool (*is_moderate)(const Matrix& tokens, double factor);
   void (*copy)(const Matrix& from, const Matrix& to);  // converts between the storage types too
 };
 
-// Those of the instruction set in use: in double for Type::float64, and otherwise in float.
-const Kernels& kernels_for(Type type);
+struct AttentionKernels {
+  Kernels floats, doubles;
+};
+void add_kernels_of(std::string_view target, AttentionKernels& table);
 
-// The tiles with 16-bit products, for float. They take neither dropout nor weights.
-const Kernel& fast_tiles();
-
-HEED_DECLARE_FOR_TARGETS(const Kernels& kernel_table(Type type))
-HEED_DECLARE_FOR_TARGETS(const Kernel& fast_tiles_kernel())
+// Returns those of the target in use: in double for Type::float64, and otherwise in float.
+inline const Kernels& kernels_for(Type type) {
+  const auto& table = table_in_use<AttentionKernels>();
+  return type == Type::float64 ? table.doubles : table.floats;
+}
 
 }  // namespace heed::detail

@@ -1,7 +1,6 @@
 #include "kernels/targets.hpp"
 
 #include <cstdlib>
-#include <string_view>
 
 #include "base/errors.hpp"
 #include "heed/instruction_set.hpp"
@@ -10,56 +9,76 @@ namespace heed {
 namespace detail {
 namespace {
 
-// The features are those that cmake/Flags.cmake switches on.
-constexpr Features kAvx2Set = kAvx2 | kFma | kF16c;
-constexpr Features kAvx512Set = kAvx2Set | kAvx512;
-
-struct Cap {
-  std::string_view name;
-  Features named, allowed = named;
+constexpr Target kTargets[] = {
+#include "target_rows.inc"
 };
 
-// The first three are in the order of Target.
-constexpr Cap kCaps[] = {{"baseline", 0},
-                         {"avx2", kAvx2Set},
-                         {"avx512", kAvx512Set, ~Features{0}},
-                         {"avx2_vnni", kAvx2Set | kAvxVnni},
-                         {"avx512_no_vnni", kAvx512Set},
-                         {"avx512_vnni", kAvx512Set | kAvx512Vnni}};
-
-Cap cap_in_use() {
-  const char* name = std::getenv("HEED_ISA");
-  if (name == nullptr || *name == '\0') return {"", 0, ~Features{0}};
-  for (const Cap& cap : kCaps) {
-    if (cap.name == name) return cap;
+std::string target_names(bool only_built) {
+  std::string names;
+  for (const Target& target : kTargets) {
+    if (target.is_built || !only_built) names.append(names.empty() ? "" : ", ").append(target.name);
   }
-  refuse("HEED_ISA is \"", name, "\", but must be baseline, avx2, avx2_vnni, avx512_no_vnni, avx512_vnni or avx512");
+  return names;
 }
 
-#ifdef HEED_HAS_X86_KERNELS
-constexpr Features kCompiled = ~Features{0};
-#else
-constexpr Features kCompiled = 0;
-#endif
+// What the environment variable HEED_ISA asks for.
+struct Cap {
+  const Target* named = nullptr;
+  Features allowed = ~Features{0};
+};
+
+// A target's name allows its features. But "avx512" allows VNNI too, so the target without it has a second name.
+Cap cap_in_use() {
+  const char* const variable = std::getenv("HEED_ISA");
+  const std::string_view name = variable != nullptr ? variable : "";
+  if (name.empty()) return {};
+  const Target* const named = target_named(name == "avx512_no_vnni" ? "avx512" : name);
+  if (named == nullptr) refuse("HEED_ISA is \"", name, "\", but must be ", target_names(false), " or avx512_no_vnni");
+  return {named, named->features | (name == "avx512" ? kAvx512Vnni : 0U)};
+}
+
+const Target& choose_target() {
+  const Cap cap = cap_in_use();
+  if (const Target* best = best_target(processor_features() & cap.allowed)) return *best;
+  fail(best_target(processor_features()) != nullptr ? "the environment variable HEED_ISA allows"
+                                                    : "this processor can run",
+       " none of the instruction sets that heed was built for (", target_names(true),
+       "); build it with HEED_TARGETS=all");
+}
 
 }  // namespace
 
-Targets targets_for(Features features) {
-  const auto has = [features](Features wanted) { return (features & wanted) == wanted; };
-  if (has(kAvx512Set)) return {Target::avx512, has(kAvx512Vnni) ? Target::avx512_vnni : Target::avx512};
-  if (has(kAvx2Set)) return {Target::avx2, has(kAvxVnni) ? Target::avx2_vnni : Target::avx2};
-  return {Target::baseline, Target::baseline};
+const Target* target_named(std::string_view name) {
+  for (const Target& target : kTargets) {
+    if (target.name == name) return &target;
+  }
+  return nullptr;
 }
 
-const Targets& targets_in_use() {
-  static const Targets targets = targets_for(processor_features() & kCompiled & cap_in_use().allowed);
-  return targets;
+const Target* best_target(Features available) {
+  const Target* best = nullptr;
+  for (const Target& target : kTargets) {
+    if (target.is_built && target.runs_with(available)) best = &target;
+  }
+  return best;
 }
 
-bool processor_reaches_cap() { return (cap_in_use().named & ~(processor_features() & kCompiled)) == 0; }
+const Target& target_in_use() {
+  static const Target* const target = &choose_target();
+  return *target;
+}
+
+bool processor_reaches_cap() {
+  const Target* const named = cap_in_use().named;
+  return named == nullptr || (named->is_built && named->runs_with(processor_features()));
+}
 
 }  // namespace detail
 
-std::string_view instruction_set() { return detail::kCaps[static_cast<int>(detail::targets_in_use().floats)].name; }
+std::string_view instruction_set() {
+  const detail::Target* target = &detail::target_in_use();
+  while (!target->starts_from.empty()) target = detail::target_named(target->starts_from);
+  return target->name;
+}
 
 }  // namespace heed

@@ -1,58 +1,49 @@
-// The forms in which kernels are compiled, as cmake/Kernels.cmake lists them. Each is a namespace.
-// CMake names it for each compilation in the macro HEED_ISA, which is not the environment variable of that name.
+// A target is an instruction set that kernels are compiled for: one row of cmake/Targets.cmake. While a kernel is
+// compiled, the macro HEED_TARGET is its row's namespace, and HEED_ISA that of the row with the vector code that it
+// starts from. That macro has nothing to do with the environment variable of the same name.
 #pragma once
+
+#include <string_view>
 
 #include "base/processor.hpp"
 
 namespace heed::detail {
 
-// All kernels exist for the first three. The others hold only integer kernels, for a processor with VNNI.
-enum class Target { baseline, avx2, avx512, avx2_vnni, avx512_vnni };
+struct Target {
+  std::string_view name;
+  std::string_view starts_from;  // a narrower target, or empty
+  Features features;
+  bool is_built;
 
-struct Targets {
-  Target floats, integers;
+  bool runs_with(Features available) const { return (features & ~available) == 0; }
 };
 
-// The best that need no other features than these.
-Targets targets_for(Features features);
+// Returns null if no target has that name.
+const Target* target_named(std::string_view name);
 
-// For this processor, capped by the environment variable HEED_ISA.
-const Targets& targets_in_use();
+// Returns the best built target that needs no other features than these, or null.
+const Target* best_target(Features available);
 
-// Whether the instructions that HEED_ISA names are really in use.
+// Returns the best for this processor, capped by the environment variable HEED_ISA. Throws if there is none.
+const Target& target_in_use();
+
+// Tells whether the instructions that the environment variable HEED_ISA names are really in use.
 bool processor_reaches_cap();
 
+// A table is a struct of kernels and block sizes. Its header declares add_kernels_of(name, table), which CMake writes.
+template <class Table>
+Table table_of(const Target& target) {
+  const Target* const narrower = target_named(target.starts_from);
+  Table table = narrower != nullptr ? table_of<Table>(*narrower) : Table{};
+  add_kernels_of(target.name, table);
+  return table;
+}
+
+// The table is filled on first use, because no code of a target may run before the processor is known to have it.
+template <class Table>
+const Table& table_in_use() {
+  static const Table table = table_of<Table>(target_in_use());
+  return table;
+}
+
 }  // namespace heed::detail
-
-// Declares a function that each target defines for itself, as in HEED_DECLARE_FOR_TARGETS(const Table& table()).
-#define HEED_DECLARE_FOR_TARGETS(...) \
-  namespace baseline {                \
-  __VA_ARGS__;                        \
-  }                                   \
-  namespace avx2 {                    \
-  __VA_ARGS__;                        \
-  }                                   \
-  namespace avx512 {                  \
-  __VA_ARGS__;                        \
-  }                                   \
-  namespace avx2_vnni {               \
-  __VA_ARGS__;                        \
-  }                                   \
-  namespace avx512_vnni {             \
-  __VA_ARGS__;                        \
-  }
-
-// Calls such a function for the target in use: one from the float sources, or one from the integer sources.
-#ifdef HEED_HAS_X86_KERNELS
-#define HEED_CALL_BY_WIDTH(...)                                    \
-  (targets_in_use().floats == Target::avx512 ? avx512::__VA_ARGS__ \
-   : targets_in_use().floats == Target::avx2 ? avx2::__VA_ARGS__   \
-                                             : baseline::__VA_ARGS__)
-#define HEED_CALL_BY_INTEGER_FEATURES(...)                                     \
-  (targets_in_use().integers == Target::avx512_vnni ? avx512_vnni::__VA_ARGS__ \
-   : targets_in_use().integers == Target::avx2_vnni ? avx2_vnni::__VA_ARGS__   \
-                                                    : HEED_CALL_BY_WIDTH(__VA_ARGS__))
-#else
-#define HEED_CALL_BY_WIDTH(...) (static_cast<void>(targets_in_use()), baseline::__VA_ARGS__)
-#define HEED_CALL_BY_INTEGER_FEATURES(...) HEED_CALL_BY_WIDTH(__VA_ARGS__)
-#endif

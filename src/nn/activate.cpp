@@ -1,7 +1,7 @@
 #include "heed/activate.hpp"
 
 #include "base/errors.hpp"
-#include "kernels/elementwise/parts.hpp"
+#include "nn/kernels/layer_kernels.hpp"
 #include "nn/row_blocks.hpp"
 
 namespace heed::detail {

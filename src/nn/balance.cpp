@@ -1,11 +1,11 @@
 #include "nn/balance.hpp"
 
-#include <Eigen/Core>
 #include <algorithm>
 #include <cmath>
 
 #include "base/float_modes.hpp"
 #include "kernels/table.hpp"
+#include "nn/kernels/layer_kernels.hpp"
 
 namespace heed::detail {
 namespace {
@@ -28,30 +28,29 @@ Balance::Balance(Index inputs) : columns_(static_cast<std::size_t>(kMeasures * i
 void Balance::add(const Matrix& rows) {
   constexpr Index kRowsAtOnce = 16;
   const DefaultFloatModes modes;
-  Eigen::Map<Eigen::ArrayXXf> measures(columns_.data(), rows.cols, kMeasures);
-  Eigen::ArrayXXf some(rows.cols, smaller(rows.rows, kRowsAtOnce));
-  const auto include = [&](const auto& sizes) {
-    measures.col(kLargest) = measures.col(kLargest).max(sizes);
-    measures.col(kTotal) += sizes;
-    measures.col(kLargeRows) += (sizes - kStandsOut).max(0).min(1);
-    ++rows_;
-  };
-  for (Index piece = 0; piece * kRowsAtOnce < rows.rows; ++piece) {
-    const Range part = Range{0, rows.rows}.piece(piece, kRowsAtOnce);
-    kernels_for(Type::float32).copy(rows.row_block(part), row_major(some.data(), part.size(), rows.cols, rows.cols));
-    for (Index r = 0; r < part.size(); ++r) {
-      const auto sizes = some.col(r).abs();
-      const float total = sizes.sum(), mean = total / static_cast<float>(rows.cols);
-      if (total == 0) continue;
-      if (!std::isnormal(mean)) {
-        include(Eigen::ArrayXf::Ones(rows.cols));  // It counts as even, so that none of its weights is taken for zero.
-      } else if (sizes.maxCoeff() == total) {
-        measures.col(kLone) = measures.col(kLone).max(sizes);
-      } else {
-        include(sizes * (1 / mean));
-        sum_of_means_ += mean;
-      }
+  const LayerKernels& kernels = layer_kernels();
+  const Index inputs = rows.cols;
+  const auto measure = [&](Measure which) { return columns_.data() + static_cast<Index>(which) * inputs; };
+  const ColumnSizes columns{measure(kLargest), measure(kTotal), measure(kLargeRows), kStandsOut};
+  std::vector<float> copy(static_cast<std::size_t>(smaller(rows.rows, kRowsAtOnce) * inputs));
+  for (Index r = 0; r < rows.rows; ++r) {
+    if (r % kRowsAtOnce == 0) {
+      const Matrix some = rows.row_block(Range{r, rows.rows}.piece(0, kRowsAtOnce));
+      kernels_for(Type::float32).copy(some, row_major(copy.data(), some.rows, inputs, inputs));
     }
+    float* const row = copy.data() + r % kRowsAtOnce * inputs;
+    const WeightSizes sizes = kernels.measure_row(row, inputs);
+    const float mean = sizes.total / static_cast<float>(inputs);
+    if (sizes.total == 0) continue;
+    if (std::isnormal(mean) && sizes.largest == sizes.total) {
+      for (Index k = 0; k < inputs; ++k) measure(kLone)[k] = std::max(measure(kLone)[k], std::abs(row[k]));
+      continue;
+    }
+    // A row that cannot be measured counts as even, so that none of its weights is taken for zero.
+    if (!std::isnormal(mean)) std::fill_n(row, inputs, 1.0F);
+    kernels.add_sizes(columns, row, inputs, std::isnormal(mean) ? 1 / mean : 1);
+    sum_of_means_ += std::isnormal(mean) ? mean : 0;
+    ++rows_;
   }
 }
 

@@ -1,32 +1,13 @@
-// The Transformer block, for inference: an encoder's, a decoder's, or a decoder's with cross-attention.
+// The Transformer block: an encoder's, a decoder's, or a decoder's with cross-attention. Training and inference follow
+// the same run_block(), with steps of their own.
 #pragma once
 
 #include <optional>
-#include <vector>
 
-#include "base/scratch_memory.hpp"
-#include "heed/detail/cache_store.hpp"
-#include "heed/norm.hpp"
-#include "heed/rotate.hpp"
-#include "heed/workspace.hpp"
-#include "nn/packed_linear.hpp"
+#include "base/matrix.hpp"
+#include "heed/detail/attention_sublayer.hpp"
 
 namespace heed::detail {
-
-using Rows = MatrixOf<float>;  // one for each token
-
-// As an argument of the checked functions.
-inline Tensor as_tensor(const Matrix& x) {
-  return {Form::matrix, x.type, x.data, {1, 1, x.rows, x.cols}, {0, 0, x.row_step, x.col_step}};
-}
-
-struct Norm {
-  NormKind kind = NormKind::kLayer;
-  double epsilon = 0;
-  std::vector<float> weight, bias;
-
-  void apply(const Rows& y, const Rows& x, const Executor& executor) const;
-};
 
 struct BlockShape {
   Index width = 0, heads = 0, kv_heads = 0, head_width = 0;
@@ -34,46 +15,51 @@ struct BlockShape {
   bool norm_first = false;  // x + f(norm(x)), and not norm(x + f(x))
   bool causal = false;
   bool cross_attention = false;
-  std::optional<double> scale = {};  // as in Options
-  std::optional<Rotary> rotary = {};
+  std::optional<double> scale = {};   // as in Options
+  std::optional<Rotary> rotary = {};  // of self-attention
   Precision precision = Precision::kFull;
 
   Index query_width() const { return heads * head_width; }
   Index key_width() const { return kv_heads * head_width; }
+
+  LayerShape attention(bool is_cross) const {
+    LayerShape layer;
+    layer.width = width;
+    layer.heads = heads;
+    layer.kv_heads = kv_heads;
+    layer.head_width = head_width;
+    if (!is_cross) layer.rotary = rotary;
+    return layer;
+  }
 };
 
-// Packed sequences on their way through the blocks.
-struct Batch {
-  std::vector<Index> starts;  // the first row of each, then the number of rows
-  Positions positions{0};
-  View<const float> bias;  // for self-attention, if it has data
-  // For the block at hand, one for each sequence. Without `caches`, the rows attend only to each other.
-  std::vector<CacheStore*> caches;
-  std::vector<const CacheStore*> sources;
-  Executor executor;
-};
+// Each sublayer adds contract(g(expand(x))) to x, where g is attention or the activation.
+enum SublayerKind : std::size_t { kSelfAttention, kCrossAttention, kFeedForward };
 
-// What one caller's blocks reuse. It only grows.
-struct BlockMemory {
-  ScratchMemory rows, products;
-  Workspace attention;
-};
+// The keys and the values stand side by side.
+inline Projected projected_from(const Matrix& queries, const Matrix& keys_values) {
+  const Index width = keys_values.cols / 2;
+  return {as_tensor(queries), as_tensor(keys_values.col_block({0, width})),
+          as_tensor(keys_values.col_block({width, 2 * width}))};
+}
 
-struct Block {
-  BlockShape shape;
-  Norm attention_norm, cross_norm, feed_forward_norm;
-  PackedLinear query_key_value, attention_output;
-  PackedLinear cross_query, cross_key_value, cross_output;
-  PackedLinear expand, contract;
+// Self-attention projects its queries, keys and values at once.
+inline Projected projected_from(const BlockShape& shape, const Matrix& all) {
+  return projected_from(all.col_block({0, shape.query_width()}), all.col_block({shape.query_width(), all.cols}));
+}
 
-  // Transforms x in place, and stages its keys and values in the caches. With `last_only`, just the last row of each
-  // sequence is finished, and those are moved to the top of x.
-  void forward(Rows x, const Batch& batch, bool last_only, BlockMemory& memory) const;
-
-  // What cross-attention reads of an encoded source.
-  CacheStore project_source(const Rows& source, const Executor& executor, BlockMemory& memory) const;
-  CacheStore empty_cache() const;
-  Index bytes() const;
-};
+// x has a row for each token. Each step returns its result, in memory of its own choosing.
+template <class T, class Steps>
+MatrixOf<T> run_block(const BlockShape& shape, MatrixOf<T> x, Steps& steps) {
+  const auto sublayer = [&](SublayerKind kind, const auto& g) {
+    const MatrixOf<T> inner = g(steps.expand(kind, shape.norm_first ? steps.normalise(kind, x) : x));
+    x = steps.contract_onto(kind, inner, x);
+    if (!shape.norm_first) x = steps.normalise(kind, x);
+  };
+  sublayer(kSelfAttention, [&](const MatrixOf<T>& all) { return steps.attend(projected_from(shape, all)); });
+  if (shape.cross_attention) sublayer(kCrossAttention, [&](const MatrixOf<T>& q) { return steps.attend_to_source(q); });
+  sublayer(kFeedForward, [&](const MatrixOf<T>& hidden) { return steps.activate(hidden); });
+  return x;
+}
 
 }  // namespace heed::detail

@@ -25,9 +25,9 @@ Matrix without_idle_nan(const Matrix& x, const Matrix& d_y, ScratchMemory& copy)
   const DefaultFloatModes modes;
   Matrix result = x;
   for (Index i = 0; i < x.rows; ++i) {
-    const bool spoils = x.type == Type::float64 ? is_idle_nan(x.as<double>(), d_y.as<double>(), i)
-                                                : is_idle_nan(x.as<float>(), d_y.as<float>(), i);
-    if (!spoils) continue;
+    const bool is_idle = x.type == Type::float64 ? is_idle_nan(x.as<double>(), d_y.as<double>(), i)
+                                                 : is_idle_nan(x.as<float>(), d_y.as<float>(), i);
+    if (!is_idle) continue;
     if (result.data == x.data) {
       result = {copy.reserve(x.rows * x.cols * bytes_of(x.type)), x.rows, x.cols, x.cols, 1, x.type};
       kernels_for(x.type).copy(x, result);

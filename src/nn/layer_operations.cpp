@@ -1,6 +1,6 @@
 #include "heed/detail/layer_operations.hpp"
 
-#include "kernels/elementwise/parts.hpp"
+#include "nn/kernels/layer_kernels.hpp"
 #include "nn/row_blocks.hpp"
 #include "nn/trainable_linear.hpp"
 

@@ -4,7 +4,7 @@
 #include "base/errors.hpp"
 #include "base/float_modes.hpp"
 #include "base/matrix.hpp"
-#include "heed/detail/layer_heads.hpp"
+#include "heed/detail/attention_sublayer.hpp"
 #include "heed/rotate.hpp"
 
 namespace heed::detail {

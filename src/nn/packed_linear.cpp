@@ -15,7 +15,7 @@ Packing packing_for(Type stored, const LinearOptions& options) {
   check("precision", options.precision, Precision::kFast);
   check("activation", options.activation, Activation::kSilu);
 
-  const bool fast = kIntegersAreFaster && options.precision == Precision::kFast;
+  const bool fast = layer_kernels().integers_are_faster && options.precision == Precision::kFast;
   const auto is = [&](WeightFormat format, Type type) {
     return options.weights == format || (options.weights == WeightFormat::kStored && stored == type);
   };
@@ -35,7 +35,7 @@ PackedLinear::PackedLinear(Index rows, Index inputs, Type stored, const LinearOp
   require(!gated_ || rows % 2 == 0, "a gated layer needs as many rows for the gate as for up, but has ", rows,
           " in all");
   const Packing packing = packing_for(stored, options);
-  needs_balance_ = packing >= Packing::kInt8;
+  needs_balance_ = format_of(packing).is_scaled;
   const Index panel = packed_kernel(packing).lay_out(inputs, rows).panel_cols;
   weights_ = {packing, inputs, gated_ ? 2 * round_up(outputs_, panel) : rows, memory};
 }

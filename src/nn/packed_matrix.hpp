@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "kernels/product/products.hpp"
+#include "nn/kernels/layer_kernels.hpp"
 #include "nn/weight_memory.hpp"
 
 namespace heed::detail {

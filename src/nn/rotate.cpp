@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/errors.hpp"
-#include "kernels/elementwise/parts.hpp"
+#include "nn/kernels/layer_kernels.hpp"
 #include "nn/row_blocks.hpp"
 
 namespace heed::detail {

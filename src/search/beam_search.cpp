@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/errors.hpp"
-#include "kernels/elementwise/parts.hpp"
+#include "nn/kernels/layer_kernels.hpp"
 #include "search/largest.hpp"
 
 namespace heed::detail {
@@ -122,10 +122,6 @@ class Beam {
 };
 
 }  // namespace
-
-bool is_continued_again(std::span<const Continuation> continuations, std::size_t index) {
-  return std::ranges::count(continuations.subspan(index + 1), continuations[index].row, &Continuation::row) > 0;
-}
 
 FoundPaths beam_search(SearchedModel& model, Index searches, const BeamOptions& options) {
   std::vector<Beam> beams;

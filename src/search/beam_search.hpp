@@ -14,9 +14,6 @@ struct Continuation {
   Index token;
 };
 
-// Whether a later continuation needs the same path, so that this one must take a copy.
-bool is_continued_again(std::span<const Continuation> continuations, std::size_t index);
-
 // A model keeps `beam` rows of state for each search: search s has those from s · beam on. At first each search has one
 // empty path, in its first row.
 class SearchedModel {

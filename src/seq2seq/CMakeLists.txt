@@ -1,4 +1,4 @@
-add_library(heed_seq2seq
+heed_library(heed_seq2seq heed::heed
   checkpoint.cpp
   corpus.cpp
   ensemble.cpp
@@ -25,7 +25,9 @@ add_library(heed_seq2seq
   tokens.cpp
   training.cpp
 )
-add_library(heed::seq2seq ALIAS heed_seq2seq)
 heed_model_sources(heed_seq2seq)
-target_link_libraries(heed_seq2seq PUBLIC heed::heed
-                      PRIVATE $<BUILD_INTERFACE:heed_io> $<BUILD_INTERFACE:heed_search> $<BUILD_INTERFACE:heed_text>)
+target_link_libraries(heed_seq2seq PRIVATE $<BUILD_INTERFACE:heed_io> $<BUILD_INTERFACE:heed_search> $<BUILD_INTERFACE:heed_text>)
+set_target_properties(heed_seq2seq PROPERTIES UNITY_BUILD_BATCH_SIZE 14)  # two halves, for two cores
+
+heed_kernels(RecurrentKernels ENTRIES add_gru SOURCES kernels/gru.cpp)
+heed_kernel_table(RecurrentKernels HEADER seq2seq/kernels/gru.hpp HOST heed_seq2seq INTO heed_seq2seq)

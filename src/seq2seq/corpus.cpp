@@ -11,7 +11,7 @@ namespace {
 constexpr Index kBatchesPerPool = 100;
 
 // The tokens of a text, as they would be if the text were in another form.
-Tokens in_form(Tokens tokens, Split how, Normalisation form) {
+TokenTexts in_form(TokenTexts tokens, Split how, Normalisation form) {
   if (form == Normalisation::kNone) return tokens;
   const std::string given = join_tokens(tokens, how);
   const std::string text = form == Normalisation::kNfc ? composed(given) : decomposed(given);
@@ -32,7 +32,7 @@ Normalisation form_for_targets(const std::vector<Pair>& pairs, const Architectur
 
 }  // namespace
 
-Tokens source_tokens(std::string_view source, const Architecture& architecture) {
+TokenTexts source_tokens(std::string_view source, const Architecture& architecture) {
   return in_form(split_text(source, architecture.source), architecture.source, architecture.normalisation);
 }
 
@@ -60,8 +60,8 @@ Corpus::Corpus(const std::vector<Pair>& pairs, const Architecture& architecture,
       target.insert(tokens.target.begin(), tokens.target.end());
     }
   }
-  model = std::make_shared<ModelData>(architecture, Vocabulary(Tokens(source.begin(), source.end())),
-                                      Vocabulary(Tokens(target.begin(), target.end())));
+  model = std::make_shared<ModelData>(architecture, Vocabulary(TokenTexts(source.begin(), source.end())),
+                                      Vocabulary(TokenTexts(target.begin(), target.end())));
 
   std::vector<std::string> no_warnings;
   for (std::size_t i = 0; i < pairs.size(); ++i) {

@@ -9,7 +9,7 @@
 namespace heed::seq2seq::detail {
 
 // A source's tokens in the model's Unicode form. The limits apply to the text as it is given.
-Tokens source_tokens(std::string_view source, const Architecture& architecture);
+TokenTexts source_tokens(std::string_view source, const Architecture& architecture);
 
 struct Corpus {
   Corpus(const std::vector<Pair>& pairs, const Architecture& architecture, const TrainingOptions& options,

@@ -14,11 +14,11 @@ namespace {
 constexpr Index kSourcesForWorker = 4096;
 
 // One form for both sides of a comparison, whichever the model and the file use.
-detail::Tokens composed_tokens(std::string_view text, Split how) {
+detail::TokenTexts composed_tokens(std::string_view text, Split how) {
   return detail::tokens_of(detail::composed(text), how);
 }
 
-Index edit_distance(const detail::Tokens& a, const detail::Tokens& b) {
+Index edit_distance(const detail::TokenTexts& a, const detail::TokenTexts& b) {
   std::vector<Index> row(b.size() + 1);  // from the part of a seen so far to each prefix of b
   std::iota(row.begin(), row.end(), 0);
   for (const std::string& token : a) {
@@ -52,9 +52,9 @@ double share(Index part, Index whole) {
 double Errors::word_error() const { return share(wrong_sources, sources); }
 double Errors::token_error() const { return share(edits, reference_tokens); }
 
-Errors detail::errors_of(const Tokens& predicted, const std::vector<Tokens>& references) {
+Errors detail::errors_of(const TokenTexts& predicted, const std::vector<TokenTexts>& references) {
   Errors closest;
-  for (const Tokens& reference : references) {
+  for (const TokenTexts& reference : references) {
     const Index edits = edit_distance(predicted, reference);
     if (closest.sources == 0 || edits < closest.edits) closest = {1, edits > 0 ? 1 : 0, std::ssize(reference), edits};
   }
@@ -74,7 +74,7 @@ Evaluation evaluate(const Model& model, const std::vector<Pair>& pairs, const De
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::less(), [&](std::size_t i) -> const std::string& { return keys[i]; });
 
-  // Tokens and predictions take ten times the memory of their text, so only some thousands exist at once.
+  // TokenTexts and predictions take ten times the memory of their text, so only some thousands exist at once.
   const Index sources_at_once = kSourcesForWorker * detail::workers_for(options.executor, std::ssize(pairs));
   Evaluation evaluation;
   for (auto next = order.begin(); next != order.end();) {
@@ -88,7 +88,7 @@ Evaluation evaluate(const Model& model, const std::vector<Pair>& pairs, const De
     }
     const std::vector<Prediction> predictions = model.predict_all(sources, options);
     for (std::size_t i = 0; i < groups.size(); ++i) {
-      std::vector<detail::Tokens> references;
+      std::vector<detail::TokenTexts> references;
       for (const std::size_t pair : groups[i]) {
         references.push_back(composed_tokens(detail::tidy(pairs[pair].target), architecture.target));
       }

@@ -20,7 +20,7 @@ void add_hypotheses(Prediction& prediction, const Ids& source, const std::vector
     prediction.warnings.push_back("the output did not end, and was cut at " + std::to_string(kMaxTokens) + " tokens");
   }
   for (const detail::SearchPath& path : paths) {
-    const detail::Tokens tokens = model.target.tokens(path.tokens);
+    const detail::TokenTexts tokens = model.target.tokens(path.tokens);
     prediction.hypotheses.push_back({join_tokens(tokens, model.architecture.target), tokens, path.log_probability,
                                      ensemble.alignment({source, path.tokens})});
   }
@@ -58,7 +58,7 @@ std::vector<Prediction> Model::predict_all(const std::vector<std::string>& sourc
   for (std::size_t i = 0; i < sources.size(); ++i) {
     const auto tokens = [&] { return detail::source_tokens(sources[i], architecture()); };
     const auto place = [&] { return "source " + std::to_string(i); };
-    const detail::Tokens given = sources.size() == 1 ? tokens() : detail::naming(place, tokens);
+    const detail::TokenTexts given = sources.size() == 1 ? tokens() : detail::naming(place, tokens);
     ids[i] = data_->source.ids(given, predictions[i].warnings, options.unknown == Unknown::kSkip);
     if (ids[i].size() < given.size() && options.unknown != Unknown::kSkip) continue;
     predictions[i].source = data_->source.tokens(ids[i]);

@@ -18,8 +18,8 @@ std::string place_of(const Pair& pair) {
 }
 
 // The cells between tabs. Empty ones are stray tabs, or a spreadsheet's unused columns.
-Tokens filled_cells(std::string_view line) {
-  Tokens cells;
+TokenTexts filled_cells(std::string_view line) {
+  TokenTexts cells;
   for (std::size_t begin = 0, end = 0; begin < line.size(); begin = end + 1) {
     end = std::min(line.find('\t', begin), line.size());
     std::string cell = tidy(line.substr(begin, end - begin));
@@ -30,7 +30,7 @@ Tokens filled_cells(std::string_view line) {
 
 void parse_line(std::string_view line, Pair& pair) {
   if (tidy(line).empty()) return;
-  const Tokens cells = filled_cells(line);
+  const TokenTexts cells = filled_cells(line);
   require(line.find('\t') != std::string_view::npos, "expected source<TAB>target, but there is no tab");
   require(cells.size() > 1, "expected source<TAB>target, but one of them is empty");
   require(cells.size() == 2, "expected source<TAB>target, but there are ", cells.size(), " columns");

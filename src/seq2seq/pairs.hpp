@@ -15,8 +15,8 @@ void add_plain_pair(std::string_view line, Index number, std::vector<Pair>& pair
 void remove_quotes_around_all(std::vector<Pair>& pairs);
 
 struct SplitPair {
-  Tokens source;
-  Tokens target;
+  TokenTexts source;
+  TokenTexts target;
 };
 
 // Throws, naming the pair's line, if a side is empty or past a limit.

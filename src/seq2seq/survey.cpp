@@ -16,7 +16,7 @@ double ratio(Index part, Index whole) { return static_cast<double>(part) / stati
 
 // Words will not do where texts are short, and a new pair is likely to hold a new word. That chance is estimated as
 // Good and Turing do: by the texts that have a word which no other has. A source counts once, whatever its references.
-Split split_for(const std::vector<Pair>& pairs, Tokens SplitPair::*side, double most_words) {
+Split split_for(const std::vector<Pair>& pairs, TokenTexts SplitPair::*side, double most_words) {
   constexpr double kMostNovelty = 0.1;
   std::unordered_set<std::string> sources;
   std::vector<std::string> texts;

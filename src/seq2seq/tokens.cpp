@@ -11,8 +11,8 @@ std::string detail::tidy(std::string_view text) {
   return normalise_spaces(text);
 }
 
-detail::Tokens detail::tokens_of(std::string_view text, Split how) {
-  Tokens tokens;
+detail::TokenTexts detail::tokens_of(std::string_view text, Split how) {
+  TokenTexts tokens;
   bool after_word = true;
   for (const char byte : text) {
     if (how == Split::kChars ? !continues_character(byte) : after_word) tokens.emplace_back();
@@ -23,7 +23,7 @@ detail::Tokens detail::tokens_of(std::string_view text, Split how) {
 }
 
 std::vector<std::string> split_text(std::string_view text, Split how) {
-  detail::Tokens tokens = detail::tokens_of(detail::tidy(text), how);
+  detail::TokenTexts tokens = detail::tokens_of(detail::tidy(text), how);
   detail::require(std::ssize(tokens) <= kMaxTokens, "the text has ", tokens.size(), " tokens, and the limit is ",
                   kMaxTokens);
   return tokens;

@@ -17,6 +17,6 @@ inline constexpr Index kBoundary = 0;
 std::string tidy(std::string_view text);
 
 // Undoes join_tokens(). The text must be UTF-8, and no limit is checked.
-Tokens tokens_of(std::string_view text, Split how);
+TokenTexts tokens_of(std::string_view text, Split how);
 
 }  // namespace heed::seq2seq::detail

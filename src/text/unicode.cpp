@@ -94,7 +94,7 @@ std::string normalise_spaces(std::string_view text) {
 std::string composed(std::string_view text) { return in_normal_form(text, UTF8PROC_COMPOSE); }
 std::string decomposed(std::string_view text) { return in_normal_form(text, UTF8PROC_DECOMPOSE); }
 
-Tokens other_cases(std::string_view token) {
+TokenTexts other_cases(std::string_view token) {
   std::string lower;
   std::string upper;
   std::string capitalised;

@@ -7,7 +7,7 @@
 
 namespace heed::detail {
 
-using Tokens = std::vector<std::string>;
+using TokenTexts = std::vector<std::string>;
 
 inline bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U; }
 
@@ -25,6 +25,6 @@ std::string composed(std::string_view text);
 std::string decomposed(std::string_view text);
 
 // The token in lower case, in upper case, and capitalised.
-Tokens other_cases(std::string_view token);
+TokenTexts other_cases(std::string_view token);
 
 }  // namespace heed::detail

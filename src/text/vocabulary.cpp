@@ -8,14 +8,14 @@
 
 namespace heed::detail {
 
-Vocabulary::Vocabulary(Tokens sorted) : tokens_(std::move(sorted)) {
+Vocabulary::Vocabulary(TokenTexts sorted) : tokens_(std::move(sorted)) {
   require(!tokens_.empty() && !tokens_.front().empty(), "a vocabulary is empty, or has an empty token");
   require(std::ranges::adjacent_find(tokens_, std::greater_equal()) == tokens_.end(),
           "a vocabulary repeats a token, or is out of order");
 }
 
 Vocabulary Vocabulary::from_lines(const std::string& lines) {
-  Tokens tokens;
+  TokenTexts tokens;
   std::istringstream stream(lines);
   stream.exceptions(std::ios::badbit);  // or it would swallow std::bad_alloc
   for (std::string token; std::getline(stream, token);) {
@@ -32,13 +32,13 @@ std::string Vocabulary::to_lines() const {
   return lines;
 }
 
-Tokens Vocabulary::tokens(const Ids& ids) const {
-  Tokens found;
+TokenTexts Vocabulary::tokens(const Ids& ids) const {
+  TokenTexts found;
   for (const Index id : ids) found.push_back(tokens_.at(static_cast<std::size_t>(id - 1)));
   return found;
 }
 
-Ids Vocabulary::ids(const Tokens& tokens, std::vector<std::string>& warnings, bool is_skipped) const {
+Ids Vocabulary::ids(const TokenTexts& tokens, std::vector<std::string>& warnings, bool is_skipped) const {
   const auto warn = [&](const std::string& warning) {
     if (std::ranges::find(warnings, warning) == warnings.end()) warnings.push_back(warning);
   };

@@ -16,23 +16,23 @@ using Ids = std::vector<Index>;
 // Number 0 is no token, and is the model's to use. Tokens follow in the order of their bytes.
 class Vocabulary {
  public:
-  explicit Vocabulary(Tokens sorted);  // distinct and in order, or it throws
+  explicit Vocabulary(TokenTexts sorted);  // distinct and in order, or it throws
 
   // One token on each line, as a model file holds them.
   static Vocabulary from_lines(const std::string& lines);
   std::string to_lines() const;
 
   Index size() const { return std::ssize(tokens_) + 1; }
-  Tokens tokens(const Ids& ids) const;
+  TokenTexts tokens(const Ids& ids) const;
 
   // An unknown token is read in another letter case if that is known, or else left out. Either adds a warning.
   // Without `is_skipped`, the caller refuses a text that has lost a token, and the warning only names that.
-  Ids ids(const Tokens& tokens, std::vector<std::string>& warnings, bool is_skipped = true) const;
+  Ids ids(const TokenTexts& tokens, std::vector<std::string>& warnings, bool is_skipped = true) const;
 
  private:
   std::optional<Index> find(const std::string& token) const;
 
-  Tokens tokens_;
+  TokenTexts tokens_;
 };
 
 }  // namespace heed::detail

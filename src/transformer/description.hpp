@@ -7,7 +7,7 @@
 
 #include "heed/settings.hpp"
 #include "heed/transformer.hpp"
-#include "nn/block.hpp"
+#include "nn/packed_block.hpp"
 
 namespace heed::detail {
 

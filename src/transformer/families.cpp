@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/errors.hpp"
+#include "heed/rotate.hpp"
 #include "transformer/description.hpp"
 
 namespace heed::detail {

@@ -13,45 +13,25 @@ namespace {
 
 using transformer::Generated;
 
-// The paths of several searches, each in a sequence of its own. A path that is continued twice is forked.
+// A pretrained model as a search sees it.
 class Paths : public SearchedModel {
  public:
-  Paths(const LoadedModel& model, const GenerationSettings& settings, std::vector<SequenceState> sequences,
+  Paths(const LoadedModel& model, const GenerationSettings& settings, const std::vector<TokenIds>& sources,
         const std::vector<TokenIds>& prompts, const Executor& executor)
       : model_(model),
         settings_(settings),
-        beam_(settings.beams.beam),
         executor_(executor),
-        rows_(prompts.size() * beam_) {
-    for (std::size_t i = 0; i < prompts.size(); ++i) {
-      rows_[i * beam_] = Path{std::move(sequences[i]), prompts[i], std::ssize(prompts[i])};
-    }
-  }
+        paths_(start_sequences(model, sources, executor), prompts, settings.beams.beam, model.shape.vocabulary) {}
 
   MatrixOf<const float> next_logits(Range searches) override {
-    const Index first = searches.begin * beam_, count = searches.size() * beam_, vocabulary = model_.shape.vocabulary;
-    std::vector<Index> places;
-    std::vector<SequenceState*> sequences;
-    std::vector<TokenIds> unread;
-    for (Index place = 0; place < count; ++place) {
-      std::optional<Path>& path = rows_[first + place];
-      if (!path) continue;
-      places.push_back(place);
-      sequences.push_back(&path->sequence);
-      unread.emplace_back(path->text.begin() + path->sequence.size(), path->text.end());
-    }
-    logits_.resize(count * vocabulary);
-    const Rows logits{logits_.data(), count, vocabulary, vocabulary};
-    decode(model_, logits.row_block({0, std::ssize(places)}), sequences, unread, true, executor_, memory_);
-    for (Index i = std::ssize(places) - 1; i >= 0 && places[i] != i; --i) {
-      std::copy_n(logits.row(i), vocabulary, logits.row(places[i]));
-    }
-    return logits;
+    return paths_.next_logits(searches, [&](const auto& logits, const auto& sequences, const auto& tokens) {
+      decode(model_, logits, sequences, tokens, true, executor_, memory_);
+    });
   }
 
   std::span<const float> adjusted(Index row, std::span<const float> logits, float log_sum) override {
     if (!settings_.penalties.any()) return {};
-    const Path& path = *rows_[row];
+    const DecoderPaths::Path& path = paths_[row];
     scores_.resize(logits.size());
     std::ranges::transform(logits, scores_.begin(), [&](float logit) { return logit - log_sum; });
     settings_.penalties.apply(scores_, path.text, std::ssize(path.text) - path.prompt_size, settings_.beams.end_tokens);
@@ -59,28 +39,15 @@ class Paths : public SearchedModel {
   }
 
   void continue_paths(Index search, std::span<const Continuation> continuations) override {
-    std::vector<std::optional<Path>> next(beam_);
-    for (std::size_t i = 0; i < continuations.size(); ++i) {
-      const auto [row, token] = continuations[i];
-      next[i] = is_continued_again(continuations, i) ? Path(*rows_[row]) : std::move(*rows_[row]);
-      next[i]->text.push_back(token);
-    }
-    std::ranges::move(next, rows_.begin() + search * beam_);
+    paths_.continue_paths(search, continuations);
   }
 
  private:
-  struct Path {
-    SequenceState sequence;
-    TokenIds text;  // the sequence has yet to read its end
-    Index prompt_size;
-  };
-
   const LoadedModel& model_;
   const GenerationSettings& settings_;
-  Index beam_;
   Executor executor_;
-  std::vector<std::optional<Path>> rows_;
-  std::vector<float> logits_, scores_;
+  DecoderPaths paths_;
+  std::vector<float> scores_;
   PassMemory memory_;
 };
 
@@ -132,11 +99,11 @@ std::vector<Generated> search(Paths& paths, Index inputs, Index most_tokens, Bea
 
 }  // namespace
 
-std::vector<Generated> generate(const std::shared_ptr<const LoadedModel>& model, std::span<const TokenIds> inputs,
+std::vector<Generated> generate(const LoadedModel& model, std::span<const TokenIds> inputs,
                                 const transformer::GenerateOptions& options) {
-  const transformer::ModelShape& shape = model->shape;
+  const transformer::ModelShape& shape = model.shape;
   require(shape.generates, "this ", shape.family, " model only encodes: it cannot generate");
-  const GenerationSettings settings = generation_settings(*model, options);
+  const GenerationSettings settings = generation_settings(model, options);
   const auto room_after = [&](const TokenIds& input) {
     return smaller(settings.most_new_tokens, settings.most_tokens - (shape.takes_source ? 1 : std::ssize(input)));
   };
@@ -159,7 +126,7 @@ std::vector<Generated> generate(const std::shared_ptr<const LoadedModel>& model,
     if (room > 0) {
       std::vector<TokenIds> sources(count), prompts(inputs.begin(), inputs.begin() + count);
       if (shape.takes_source) sources = std::exchange(prompts, std::vector(count, TokenIds{settings.start_token}));
-      Paths paths(*model, settings, start_sequences(model, sources, options.executor), prompts, options.executor);
+      Paths paths(model, settings, sources, prompts, options.executor);
       texts = settings.beams.beam == 1 ? sample(paths, count, room, settings, options.on_token)
                                        : search(paths, count, room, settings.beams);
     }

@@ -21,8 +21,7 @@ struct GenerationSettings {
 // Refuses any setting that would change the text and that heed lacks.
 GenerationSettings generation_settings(const LoadedModel& model, const transformer::GenerateOptions& options);
 
-std::vector<transformer::Generated> generate(const std::shared_ptr<const LoadedModel>& model,
-                                             std::span<const TokenIds> inputs,
+std::vector<transformer::Generated> generate(const LoadedModel& model, std::span<const TokenIds> inputs,
                                              const transformer::GenerateOptions& options);
 
 }  // namespace heed::detail

@@ -7,12 +7,10 @@
 #include "base/aligned_memory.hpp"
 #include "heed/settings.hpp"
 #include "heed/transformer.hpp"
-#include "nn/block.hpp"
+#include "search/decoder_paths.hpp"
 #include "transformer/relative_positions.hpp"
 
 namespace heed::detail {
-
-using TokenIds = transformer::Tokens;
 
 // A row for each token, position or type, in any storage format.
 struct EmbeddingTable {
@@ -23,7 +21,7 @@ struct EmbeddingTable {
 struct Stack {
   std::optional<Norm> first_norm, last_norm;
   std::optional<RelativePositions> relative_positions;
-  std::vector<Block> blocks;
+  std::vector<PackedBlock> blocks;
 };
 
 struct LoadedModel {
@@ -38,12 +36,8 @@ struct LoadedModel {
 // Checks the settings and every tensor's name, type and shape before it reads any weight.
 LoadedModel load_model(const std::filesystem::path& folder, const transformer::LoadOptions& options);
 
-struct SequenceState {
+struct SequenceState : DecoderState {
   std::shared_ptr<const LoadedModel> model;
-  std::vector<CacheStore> caches;                          // one for each block of the decoder
-  std::shared_ptr<const std::vector<CacheStore>> sources;  // the same, for cross-attention
-
-  Index size() const { return caches.front().size(); }
 };
 
 // What one caller's passes reuse.
@@ -57,15 +51,15 @@ struct PassMemory {
 void check_tokens(const transformer::ModelShape& shape, const TokenIds& tokens, Index held = 0);
 
 // `states` has a row for each token. `types` may be empty.
-void encode(const LoadedModel& model, const Rows& states, std::span<const TokenIds> texts,
+void encode(const LoadedModel& model, const Activations& states, std::span<const TokenIds> texts,
             std::span<const TokenIds> types, const Executor& executor);
 
-// An empty sequence for each source. Sources are empty unless the model takes them.
-std::vector<SequenceState> start_sequences(const std::shared_ptr<const LoadedModel>& model,
-                                           std::span<const TokenIds> sources, const Executor& executor);
+// Returns an empty sequence for each source. Sources are empty unless the model takes them.
+std::vector<DecoderState> start_sequences(const LoadedModel& model, std::span<const TokenIds> sources,
+                                          const Executor& executor);
 
 // Appends tokens[i] to sequences[i]. `logits` has a row for each token or, with `last_only`, for each sequence.
-void decode(const LoadedModel& model, const Rows& logits, std::span<SequenceState* const> sequences,
+void decode(const LoadedModel& model, const Activations& logits, const std::vector<DecoderState*>& sequences,
             std::span<const TokenIds> tokens, bool last_only, const Executor& executor, PassMemory& memory);
 
 }  // namespace heed::detail

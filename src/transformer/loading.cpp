@@ -5,11 +5,10 @@
 #include "base/errors.hpp"
 #include "base/float_modes.hpp"
 #include "io/files.hpp"
-#include "io/safetensors.hpp"
+#include "io/tensor_files.hpp"
 #include "kernels/table.hpp"
 #include "transformer/description.hpp"
 #include "transformer/loaded_model.hpp"
-#include "transformer/tensor_files.hpp"
 
 namespace heed::detail {
 namespace {
@@ -18,8 +17,8 @@ constexpr Index kNumbersAtOnce = 1 << 17;
 constexpr float kLargestHalf = 65504;
 
 // Calls use(first_row, rows) for the whole tensor, a piece at a time. No number may be larger than `largest`.
-template <class Use>
-void for_pieces(const StoredTensor& tensor, float largest, const Use& use) {
+template <class Action>
+void for_pieces(const StoredTensor& tensor, float largest, const Action& use) {
   const Index rows_at_once = smaller(tensor.rows, round_up(divide_up(kNumbersAtOnce, tensor.cols), 64));
   std::vector<float> numbers;
   for (Index first = 0; first < tensor.rows; first += rows_at_once) {
@@ -161,34 +160,35 @@ class Loader {
     return norm;
   }
 
-  Block block(const StackDescription& stack, Index layer) const {
+  PackedBlock block(const StackDescription& stack, Index layer) const {
     const std::string at = joined(stack.block_prefix, layer, ".");
     const Index width = stack.block.width, queries = stack.block.query_width(), keys = stack.block.key_width();
     const bool biases = description_.attention_biases;
-    Block block;
+    PackedBlock block;
     block.shape = stack.block;
     block.shape.precision = options_.precision;
 
     const AttentionNames& self = stack.attention;
-    block.attention_norm = norm(at + self.norm);
-    block.query_key_value =
-        linear({{at + self.query, queries}, {at + self.key, keys}, {at + self.value, keys}}, width, biases);
-    block.attention_output = linear({{at + self.output, width}}, queries, biases);
+    block.sublayers[kSelfAttention] = {
+        .norm = norm(at + self.norm),
+        .expand = linear({{at + self.query, queries}, {at + self.key, keys}, {at + self.value, keys}}, width, biases),
+        .contract = linear({{at + self.output, width}}, queries, biases)};
     if (stack.block.cross_attention) {
       const AttentionNames& cross = stack.cross_attention;
-      block.cross_norm = norm(at + cross.norm);
-      block.cross_query = linear({{at + cross.query, queries}}, width, biases);
+      block.sublayers[kCrossAttention] = {.norm = norm(at + cross.norm),
+                                          .expand = linear({{at + cross.query, queries}}, width, biases),
+                                          .contract = linear({{at + cross.output, width}}, queries, biases)};
       block.cross_key_value = linear({{at + cross.key, keys}, {at + cross.value, keys}}, width, biases);
-      block.cross_output = linear({{at + cross.output, width}}, queries, biases);
     }
 
     const FeedForwardNames& names = stack.feed_forward;
     const bool gated = !names.gate.empty();
     std::vector<Part> expansion{{at + names.up, stack.block.hidden}};
     if (gated) expansion.insert(expansion.begin(), {at + names.gate, stack.block.hidden});
-    block.feed_forward_norm = norm(at + names.norm);
-    block.expand = linear(expansion, width, description_.feed_forward_biases, description_.activation, gated);
-    block.contract = linear({{at + names.down, width}}, stack.block.hidden, description_.feed_forward_biases);
+    block.sublayers[kFeedForward] = {
+        .norm = norm(at + names.norm),
+        .expand = linear(expansion, width, description_.feed_forward_biases, description_.activation, gated),
+        .contract = linear({{at + names.down, width}}, stack.block.hidden, description_.feed_forward_biases)};
     return block;
   }
 

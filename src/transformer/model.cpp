@@ -38,7 +38,7 @@ Index Model::bytes() const {
     total += table->rows.rows * table->rows.cols * detail::bytes_of(table->rows.type);
   }
   for (const auto* stack : {&model_->encoder, &model_->decoder}) {
-    for (const detail::Block& block : stack->blocks) total += block.bytes();
+    for (const detail::PackedBlock& block : stack->blocks) total += block.bytes();
   }
   return total;
 }
@@ -50,16 +50,17 @@ void Model::encode_into(float* states, const std::vector<Tokens>& texts, const E
 }
 
 Generated Model::generate(const Tokens& input, const GenerateOptions& options) const {
-  return std::move(detail::generate(model_, {&input, 1}, options).front());
+  return std::move(detail::generate(*model_, {&input, 1}, options).front());
 }
 
 std::vector<Generated> Model::generate_all(const std::vector<Tokens>& inputs, const GenerateOptions& options) const {
   require(!options.on_token, "generate_all takes no on_token");
-  return detail::generate(model_, inputs, options);
+  return detail::generate(*model_, inputs, options);
 }
 
 Sequence Model::start(const Tokens& source, const Executor& executor) const {
-  return Sequence(std::move(detail::start_sequences(model_, {&source, 1}, executor).front()));
+  return Sequence(
+      detail::SequenceState{std::move(detail::start_sequences(*model_, {&source, 1}, executor).front()), model_});
 }
 
 void Model::feed_into(float* logits, const std::vector<Sequence*>& sequences, const std::vector<Tokens>& tokens,
@@ -67,7 +68,7 @@ void Model::feed_into(float* logits, const std::vector<Sequence*>& sequences, co
   require(sequences.size() == tokens.size(), "there are ", sequences.size(), " sequences, but tokens for ",
           tokens.size());
   require(std::set(sequences.begin(), sequences.end()).size() == sequences.size(), "a sequence is named twice");
-  std::vector<detail::SequenceState*> states;
+  std::vector<detail::DecoderState*> states;
   for (const Sequence* sequence : sequences) {
     require(sequence != nullptr, "sequence ", states.size(), " is a null pointer");
     require(sequence->state().model == model_, "sequence ", states.size(), " was started by another model");

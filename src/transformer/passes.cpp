@@ -13,18 +13,22 @@ namespace {
 // Texts are encoded in groups of about this many tokens, whose activations stay in the cache.
 constexpr Index kGroupTokens = 256;
 
-// Texts one below the other. Text i has held[i] tokens before it.
-Batch packed(std::span<const TokenIds> texts, const std::vector<Index>& held, const Executor& executor) {
+// Texts lie one below the other.
+struct PackedTexts {
   Batch batch;
-  batch.executor = executor;
-  batch.starts = {0};
   std::vector<Index> positions;
+};
+
+// Text i has held[i] tokens before it.
+PackedTexts packed(std::span<const TokenIds> texts, const std::vector<Index>& held, const Executor& executor) {
+  PackedTexts result;
+  result.batch.executor = executor;
+  result.batch.starts = {0};
   for (Index i = 0; i < std::ssize(texts); ++i) {
-    for (Index j = 0; j < std::ssize(texts[i]); ++j) positions.push_back(held[i] + j);
-    batch.starts.push_back(std::ssize(positions));
+    for (Index j = 0; j < std::ssize(texts[i]); ++j) result.positions.push_back(held[i] + j);
+    result.batch.starts.push_back(std::ssize(result.positions));
   }
-  batch.positions = std::move(positions);
-  return batch;
+  return result;
 }
 
 void look_up(const EmbeddingTable& table, Index row, float* to) {
@@ -36,8 +40,8 @@ void look_up(const EmbeddingTable& table, Index row, float* to) {
   }
 }
 
-void embed(const LoadedModel& model, const Rows& x, std::span<const TokenIds> texts, std::span<const TokenIds> types,
-           const std::vector<Index>& positions) {
+void embed(const LoadedModel& model, const Activations& x, std::span<const TokenIds> texts,
+           std::span<const TokenIds> types, const std::vector<Index>& positions) {
   const DefaultFloatModes modes;
   std::vector<float> term(x.cols);
   Index row = 0;
@@ -59,20 +63,20 @@ void embed(const LoadedModel& model, const Rows& x, std::span<const TokenIds> te
   }
 }
 
-Rows reserve_rows(ScratchMemory& memory, Index rows, Index width) {
+Activations reserve_rows(ScratchMemory& memory, Index rows, Index width) {
   return {reinterpret_cast<float*>(memory.reserve(rows * width * Index{sizeof(float)})), rows, width, width};
 }
 
-void encode_group(const LoadedModel& model, const Rows& states, std::span<const TokenIds> texts,
+void encode_group(const LoadedModel& model, const Activations& states, std::span<const TokenIds> texts,
                   std::span<const TokenIds> types, const Executor& executor, PassMemory& memory) {
   if (states.rows == 0) return;
   const Stack& stack = model.encoder.blocks.empty() ? model.decoder : model.encoder;
-  Batch batch = packed(texts, std::vector<Index>(texts.size()), executor);
-  const Rows x = reserve_rows(memory.states, states.rows, states.cols);
-  embed(model, x, texts, types, *batch.positions.each);
+  auto [batch, positions] = packed(texts, std::vector<Index>(texts.size()), executor);
+  const Activations x = reserve_rows(memory.states, states.rows, states.cols);
+  embed(model, x, texts, types, positions);
   if (stack.first_norm) stack.first_norm->apply(x, x, executor);
   if (stack.relative_positions) batch.bias = stack.relative_positions->among(x.rows, memory.bias);
-  for (const Block& block : stack.blocks) block.forward(x, batch, false, memory.blocks);
+  for (const PackedBlock& block : stack.blocks) block.forward(x, batch, false, memory.blocks);
   if (stack.last_norm) stack.last_norm->apply(x, x, executor);
   std::copy_n(x.data, x.rows * x.cols, states.data);
 }
@@ -89,26 +93,6 @@ void check_types(const LoadedModel& model, std::span<const TokenIds> texts, std:
   }
 }
 
-void run_decoder(const LoadedModel& model, const Rows& logits, std::span<SequenceState* const> sequences,
-                 std::span<const TokenIds> tokens, bool last_only, Batch batch, PassMemory& memory) {
-  const Stack& stack = model.decoder;
-  const Rows x = reserve_rows(memory.states, batch.starts.back(), model.shape.width);
-  embed(model, x, tokens, {}, *batch.positions.each);
-  if (stack.relative_positions) batch.bias = stack.relative_positions->from(*batch.positions.each, memory.bias);
-  for (std::size_t layer = 0; layer < stack.blocks.size(); ++layer) {
-    batch.caches.clear();
-    batch.sources.clear();
-    for (SequenceState* sequence : sequences) {
-      batch.caches.push_back(&sequence->caches[layer]);
-      if (sequence->sources) batch.sources.push_back(&(*sequence->sources)[layer]);
-    }
-    stack.blocks[layer].forward(x, batch, last_only && layer + 1 == stack.blocks.size(), memory.blocks);
-  }
-  const Rows finished = x.row_block({0, logits.rows});
-  stack.last_norm->apply(finished, finished, batch.executor);
-  model.output.forward(logits, finished, {}, batch.executor, &memory.blocks.products);
-}
-
 }  // namespace
 
 void check_tokens(const transformer::ModelShape& shape, const TokenIds& tokens, Index held) {
@@ -120,7 +104,7 @@ void check_tokens(const transformer::ModelShape& shape, const TokenIds& tokens, 
   }
 }
 
-void encode(const LoadedModel& model, const Rows& states, std::span<const TokenIds> texts,
+void encode(const LoadedModel& model, const Activations& states, std::span<const TokenIds> texts,
             std::span<const TokenIds> types, const Executor& executor) {
   for (const TokenIds& text : texts) check_tokens(model.shape, text);
   check_types(model, texts, types);
@@ -150,9 +134,9 @@ void encode(const LoadedModel& model, const Rows& states, std::span<const TokenI
   });
 }
 
-std::vector<SequenceState> start_sequences(const std::shared_ptr<const LoadedModel>& model,
-                                           std::span<const TokenIds> sources, const Executor& executor) {
-  const transformer::ModelShape& shape = model->shape;
+std::vector<DecoderState> start_sequences(const LoadedModel& model, std::span<const TokenIds> sources,
+                                          const Executor& executor) {
+  const transformer::ModelShape& shape = model.shape;
   require(shape.generates, "this ", shape.family, " model only encodes: it gives no logits");
   Index rows = 0;
   for (const TokenIds& source : sources) {
@@ -161,26 +145,19 @@ std::vector<SequenceState> start_sequences(const std::shared_ptr<const LoadedMod
     rows += std::ssize(source);
   }
   PassMemory memory;
-  const Rows encoded = reserve_rows(memory.states, rows, shape.width);
-  if (shape.takes_source) encode(*model, encoded, sources, {}, executor);
+  const Activations encoded = reserve_rows(memory.states, rows, shape.width);
+  if (shape.takes_source) encode(model, encoded, sources, {}, executor);
 
-  std::vector<SequenceState> sequences;
+  std::vector<DecoderState> sequences;
   Range own{0, 0};
   for (const TokenIds& source : sources) {
     own = {own.end, own.end + std::ssize(source)};
-    std::vector<CacheStore> caches, projected;
-    for (const Block& block : model->decoder.blocks) {
-      caches.push_back(block.empty_cache());
-      if (shape.takes_source)
-        projected.push_back(block.project_source(encoded.row_block(own), executor, memory.blocks));
-    }
-    sequences.push_back({model, std::move(caches), nullptr});
-    if (shape.takes_source) sequences.back().sources = std::make_shared<std::vector<CacheStore>>(std::move(projected));
+    sequences.push_back(start_decoding(model.decoder.blocks, encoded.row_block(own), executor, memory.blocks));
   }
   return sequences;
 }
 
-void decode(const LoadedModel& model, const Rows& logits, std::span<SequenceState* const> sequences,
+void decode(const LoadedModel& model, const Activations& logits, const std::vector<DecoderState*>& sequences,
             std::span<const TokenIds> tokens, bool last_only, const Executor& executor, PassMemory& memory) {
   std::vector<Index> held;
   for (std::size_t i = 0; i < sequences.size(); ++i) {
@@ -189,16 +166,17 @@ void decode(const LoadedModel& model, const Rows& logits, std::span<SequenceStat
     check_tokens(model.shape, tokens[i], held[i]);
   }
   if (logits.rows == 0) return;
-  const auto settle = [&](void (CacheStore::*how)()) {
-    for (SequenceState* sequence : sequences) std::ranges::for_each(sequence->caches, how);
-  };
-  try {
-    run_decoder(model, logits, sequences, tokens, last_only, packed(tokens, held, executor), memory);
-  } catch (...) {
-    settle(&CacheStore::abandon);
-    throw;
-  }
-  settle(&CacheStore::commit);
+
+  const Stack& stack = model.decoder;
+  auto [batch, positions] = packed(tokens, held, executor);
+  const Activations x = reserve_rows(memory.states, batch.starts.back(), model.shape.width);
+  embed(model, x, tokens, {}, positions);
+  if (stack.relative_positions) batch.bias = stack.relative_positions->from(positions, memory.bias);
+  DecoderStep step(stack.blocks, x, sequences, std::move(batch), last_only, memory.blocks);
+  const Activations finished = x.row_block({0, logits.rows});
+  stack.last_norm->apply(finished, finished, executor);
+  model.output.forward(logits, finished, {}, executor, &memory.blocks.products);
+  step.commit();
 }
 
 }  // namespace heed::detail

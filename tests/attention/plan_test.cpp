@@ -1,7 +1,7 @@
 // How calls are cut into tasks, and that every cut gives the right answer.
-#include "attention/plan.hpp"
+#include "attention/dense/plan.hpp"
 
-#include "attention/backward_plan.hpp"
+#include "attention/backward/plan.hpp"
 #include "base/tensors.hpp"
 #include "heed/thread_pool.hpp"
 #include "support/checks.hpp"

@@ -77,7 +77,7 @@ TEST_CASE("HEED_ISA caps the instruction set") {
   const auto in_use = std::find(order.begin(), order.end(), instruction_set());
   CHECK(in_use != order.end());
   CHECK(in_use <= std::find(order.begin(), order.end(), cap != nullptr ? cap : "avx512"));
-  CHECK(detail::kernels_for(Type::float32).lanes == 4 << (in_use - order.begin()));
+  CHECK(detail::kernels_for(Type::float32).sizes.lanes == 4 << (in_use - order.begin()));
 }
 
 }  // namespace heed::test

@@ -18,6 +18,7 @@ function(heed_expect_output program pattern)
   set_tests_properties(${program} PROPERTIES PASS_REGULAR_EXPRESSION ${pattern} FAIL_REGULAR_EXPRESSION Sanitizer)
 endfunction()
 
+heed_expect_output(one_header "^4 6\n$")
 heed_expect_output(with_vectors "^4 6\n$")
 heed_expect_output(with_eigen "^512 x 768\n$")
 heed_expect_output(serving "step 5: 24 tokens of 5 requests")

@@ -1,9 +1,10 @@
 heed_add_test(test_kernels operations_test.cpp targets_test.cpp)
 
-foreach(isa IN LISTS HEED_INSTRUCTION_SETS ITEMS avx2_vnni avx512_vnni)
-  if(TARGET heed_kernels_${isa} AND NOT isa STREQUAL "baseline")
-    string(REPLACE _vnni "" width ${isa})
-    add_test(NAME symbols.${isa} COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DISA=${width}
-             "-DOBJECTS=$<JOIN:$<TARGET_OBJECTS:heed_kernels_${isa}>,|>" -P ${CMAKE_CURRENT_SOURCE_DIR}/audit_symbols.cmake)
+foreach(target IN LISTS heed_built_targets)
+  get_property(objects GLOBAL PROPERTY HEED_OBJECTS_OF_${target})
+  if(objects AND NOT target STREQUAL "baseline")
+    list(GET heed_${target}_CHAIN 0 first_row)
+    add_test(NAME symbols.${target} COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} "-DISA=${first_row}|${target}"
+             "-DOBJECTS=$<JOIN:${objects},|>" -P ${CMAKE_CURRENT_SOURCE_DIR}/audit_symbols.cmake)
   endif()
 endforeach()

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "heed/thread_pool.hpp"
-#include "kernels/elementwise/parts.hpp"
+#include "nn/kernels/layer_kernels.hpp"
 #include "nn/multiply.hpp"
 
 namespace {
@@ -133,24 +133,5 @@ TEST_CASE_TEMPLATE("softmax is stable, and stays within its columns", T, float, 
     for (Index j = 0; j < 37; ++j) CHECK(std::abs(out.at(i, j) - term(j) / sum) <= 16 * kEpsilon<T> * term(j) / sum);
     const long double log_sum = std::log(sum) + 2.0L * in.at(i, 0);
     CHECK(std::abs(log_sums[row] - log_sum) <= 8 * kEpsilon<T> * (1 + std::abs(log_sum)));
-  }
-}
-
-TEST_CASE_TEMPLATE("a GRU step follows its equations, and a saturated update gate keeps the state", T, float, double) {
-  constexpr Index kSize = 21;
-  const Sample<T> x(2, 3 * kSize, 1);
-  const Sample<T> gates(2, 3 * kSize, 1);
-  const Sample<T> h(2, 3 * kSize, 2);
-  const Sample<T> previous(2, kSize, 3);
-  const Sample<T> next(2, kSize, 4);
-  std::fill_n(gates.row(1) + kSize, kSize, T(1e30));
-  part_kernels<T>().gru({gates, h, previous}, next);
-  CHECK(next.gaps_are_untouched());
-  const auto gate = [&](Index j) { return 1 / (1 + std::exp(-static_cast<long double>(x.at(0, j)) - h.at(0, j))); };
-  for (Index j = 0; j < kSize; ++j) {
-    const long double z = gate(kSize + j);
-    const long double n = std::tanh(x.at(0, 2 * kSize + j) + gate(j) * h.at(0, 2 * kSize + j));
-    CHECK(std::abs(next.at(0, j) - ((1 - z) * n + z * previous.at(0, j))) <= 8 * kEpsilon<T>);
-    CHECK(next.at(1, j) == previous.at(1, j));
   }
 }

@@ -2,20 +2,35 @@
 
 #include <doctest/doctest.h>
 
-#include <initializer_list>
+#include <string>
 
 namespace heed::detail {
+namespace {
 
-TEST_CASE("a target is chosen only if the processor has every feature that it uses") {
-  const auto gives = [](Features features, Target floats, Target integers) {
-    return targets_for(features).floats == floats && targets_for(features).integers == integers;
+struct Trail {
+  std::string targets;
+};
+void add_kernels_of(std::string_view target, Trail& trail) { trail.targets.append(target).append(" "); }
+
+}  // namespace
+
+TEST_CASE("a target is chosen only if it is built, and the processor has every feature that it uses") {
+  const auto check = [](Features features, std::string_view name) {
+    CAPTURE(features);
+    const Target *const wanted = target_named(name), *const best = best_target(features);
+    CHECK((wanted->is_built ? best == wanted : best == nullptr || (best->is_built && best < wanted)));
   };
   constexpr Features kAll = kAvx2 | kFma | kF16c | kAvxVnni | kAvx512 | kAvx512Vnni;
-  CHECK(gives(kAll, Target::avx512, Target::avx512_vnni));
-  CHECK(gives(kAll & ~kAvx512Vnni, Target::avx512, Target::avx512));
-  CHECK(gives(kAll & ~kAvx512, Target::avx2, Target::avx2_vnni));
-  CHECK(gives(kAll & ~kAvx512 & ~kAvxVnni, Target::avx2, Target::avx2));
-  for (const Features missing : {kAvx2, kFma, kF16c}) CHECK(gives(kAll & ~missing, Target::baseline, Target::baseline));
+  check(kAll, "avx512_vnni");
+  check(kAll & ~kAvx512Vnni, "avx512");
+  check(kAll & ~kAvx512, "avx2_vnni");
+  check(kAll & ~kAvx512 & ~kAvxVnni, "avx2");
+  for (const Features missing : {kAvx2, kFma, kF16c}) check(kAll & ~missing, "baseline");
+}
+
+TEST_CASE("a target's table starts from that of the narrower one") {
+  CHECK(table_of<Trail>(*target_named("avx2")).targets == "avx2 ");
+  CHECK(table_of<Trail>(*target_named("avx512_vnni")).targets == "avx512 avx512_vnni ");
 }
 
 }  // namespace heed::detail

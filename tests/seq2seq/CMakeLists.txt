@@ -9,7 +9,7 @@ target_link_libraries(test_seq2seq PRIVATE heed::seq2seq)
 target_compile_definitions(test_seq2seq PRIVATE HEED_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_options(test_seq2seq PRIVATE ${heed_signed_index_flags})
 
-target_sources(test_seq2seq PRIVATE arrivals_test.cpp evaluation_test.cpp pair_files_test.cpp replacing_test.cpp)
+target_sources(test_seq2seq PRIVATE arrivals_test.cpp evaluation_test.cpp gru_test.cpp pair_files_test.cpp replacing_test.cpp)
 
 if(HEED_BUILD_EXAMPLES AND CMAKE_HOST_UNIX)  # these need its shell and its signals
   foreach(script program files)

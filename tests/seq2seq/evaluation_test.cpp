@@ -28,7 +28,7 @@ TEST_CASE("sources and references count alike in either Unicode form") {
 TEST_CASE("many sources are scored as one prediction of them all is") {
   const Model model = Model::load(test::version_1_model());
   std::vector<Pair> pairs = test::reversals(11000, 3, 9);
-  std::map<std::string, std::vector<detail::Tokens>> references;
+  std::map<std::string, std::vector<detail::TokenTexts>> references;
   for (std::size_t i = 0; i < pairs.size(); ++i) {
     if (i % 3 == 0) pairs[i].target += " A";
     references[pairs[i].source].push_back(split_text(pairs[i].target, Split::kWords));

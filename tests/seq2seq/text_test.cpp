@@ -47,8 +47,8 @@ TEST_CASE("a bad line is named by its number") {
 }
 
 TEST_CASE("chars are Unicode characters, and words end at white space") {
-  CHECK(split_text(" é語  😀 ", Split::kChars) == Tokens{"é", "語", " ", "😀"});
-  CHECK(split_text(" é語\t 😀 ", Split::kWords) == Tokens{"é語", "😀"});
+  CHECK(split_text(" é語  😀 ", Split::kChars) == TokenTexts{"é", "語", " ", "😀"});
+  CHECK(split_text(" é語\t 😀 ", Split::kWords) == TokenTexts{"é語", "😀"});
   CHECK(join_tokens({"é", " ", "x"}, Split::kChars) == "é x");
   CHECK(join_tokens({"é", "x"}, Split::kWords) == "é x");
   CHECK(split_text(std::string(kMaxTokens, 'x'), Split::kChars).size() == kMaxTokens);

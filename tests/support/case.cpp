@@ -157,8 +157,10 @@ void attend_on(Path path, const detail::Inputs& inputs, const Options& options, 
 Forward run_forward(const Case& c, Path path) {
   Call call(c);
   attend_on(path, call.inputs(), call.options, call.state());
-  // That kernel keeps no state, and would have been passed over.
-  if (path == Path::few_keys) attend_on(path, call.inputs(), call.options, {call.output.tensor});
+  // These kernels keep no state, and would have been passed over.
+  if (path == Path::few_keys || path == Path::formula) {
+    attend_on(path, call.inputs(), call.options, {call.output.tensor});
+  }
   return {call.output.take(), call.maximum.take(), call.sum.take()};
 }
 

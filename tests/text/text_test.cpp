@@ -19,7 +19,7 @@ TEST_CASE("the line after an overlong one is read whole") {
 
 TEST_CASE("an unknown token is read in a known case or left out, with a warning") {
   const Vocabulary vocabulary = Vocabulary::from_lines(" \nParis\na\nÉ\n");
-  Tokens warnings;
+  TokenTexts warnings;
   CHECK(vocabulary.ids({"a", " ", "É"}, warnings) == Ids{3, 1, 4});
   CHECK(warnings.empty());
   CHECK(vocabulary.ids({"A", "é", "7", "PARIS", "7"}, warnings) == Ids{3, 4, 2});
@@ -37,4 +37,4 @@ TEST_CASE("text is composed and decomposed") {
   CHECK_THROWS_AS(decomposed("\xED\xA0\x80"), std::invalid_argument);
 }
 
-TEST_CASE("letter cases are Unicode's") { CHECK(other_cases("éΩßЖ") == Tokens{"éωßж", "ÉΩßЖ", "Éωßж"}); }
+TEST_CASE("letter cases are Unicode's") { CHECK(other_cases("éΩßЖ") == TokenTexts{"éωßж", "ÉΩßЖ", "Éωßж"}); }

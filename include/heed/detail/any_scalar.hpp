@@ -16,17 +16,25 @@
 
 namespace heed::detail {
 
+// The plain numbers that a scalar is made of. Eigen names them for its own scalars, but a Jet names itself.
+template <class Scalar, class = void>
+struct RealOf {
+  using Type = typename Eigen::NumTraits<Scalar>::Literal;
+};
+template <class Scalar>
+struct RealOf<Scalar, std::void_t<typename Scalar::Scalar>> : RealOf<typename Scalar::Scalar> {};
+
 template <class Scalar>
 class AnyScalarAttention {
  public:
-  using Matrix = formula::Matrix<Scalar>;
+  using Matrix = Eigen::Matrix<Scalar, Eigen::Dynamic, Eigen::Dynamic, Eigen::ColMajor>;
 
   // Without values, only weights() may be called.
   AnyScalarAttention(Matrix queries, Matrix keys, const Matrix* values, const Options& options)
       : options_(options), queries_(std::move(queries)), keys_(std::move(keys)), m_(keys_.rows()) {
     const Inputs inputs{tensor_of(queries_), tensor_of(keys_), values != nullptr ? tensor_of(*values) : Tensor{}};
     terms_.resize(queries_.rows(), result_width({inputs.queries, inputs.keys}, options));
-    score_terms(inputs, options, tensor_of(terms_));
+    scoring_ = score_terms(inputs, options, tensor_of(terms_));
     keys_ = with_sink_row(keys_);
     if (values != nullptr) values_ = *values;
   }
@@ -55,7 +63,7 @@ class AnyScalarAttention {
   }
 
  private:
-  using Real = typename formula::RealOf<Scalar>::Type;
+  using Real = typename RealOf<Scalar>::Type;
 
   using Visible = Eigen::Array<bool, Eigen::Dynamic, Eigen::Dynamic>;
 
@@ -64,61 +72,64 @@ class AnyScalarAttention {
     Visible visible;
   };
 
-  struct HeadOptions {
-    const AnyScalarAttention& call;
-    Index head;
-    Visible& visible;
-    bool has_scale = call.options_.scale.has_value();
-    double scale = call.options_.scale.value_or(0);
-
-    static constexpr auto exp = [](const Scalar& x) -> Scalar {
-      using std::exp;
-      return x < Scalar(std::log(std::numeric_limits<Real>::min())) ? Scalar(0) : Scalar(exp(x));
-    };
-
-    void adjust(Matrix& scores) const {
+  struct Math {
+    using Real = AnyScalarAttention::Real;
+    static Scalar tanh(const Scalar& x) {
       using std::tanh;
-      const Options& options = call.options_;
-      const auto cap = static_cast<Real>(options.softcap);
-      const Real hidden = -std::numeric_limits<Real>::infinity();
-      for (Index i = 0; i < scores.rows(); ++i) {
-        for (Index j = 0; j < call.m_; ++j) {
-          const auto term = static_cast<Real>(call.terms_(i, head * call.m_ + j));
-          if (cap > 0) scores(i, j) = Scalar(tanh(Scalar(scores(i, j) / cap))) * cap;
-          visible(i, j) = term != hidden;
-          scores(i, j) = visible(i, j) ? Scalar(scores(i, j) + term) : Scalar(hidden);
-        }
-        if (options.top_keys.value_or(call.m_) < call.m_) keep_top_keys(scores, i);
-      }
-      const Real sink = options.sinks.empty() ? hidden : Real(options.sinks[static_cast<std::size_t>(head)]);
-      scores.col(call.m_).setConstant(Scalar(sink));
-    }
-
-    // NaN ranks first, so that it shows.
-    void keep_top_keys(Matrix& scores, Index i) const {
-      const Scalar infinity(std::numeric_limits<Real>::infinity());
-      const auto rank = [&](Index j) { return scores(i, j) < infinity ? scores(i, j) : infinity; };
-      std::vector<Index> keys;
-      for (Index j = 0; j < call.m_; ++j) keys.push_back(j);
-      std::stable_sort(keys.begin(), keys.end(), [&](Index a, Index b) { return rank(b) < rank(a); });
-      for (auto key = keys.begin() + *call.options_.top_keys; key != keys.end(); ++key) {
-        scores(i, *key) = -infinity;
-        visible(i, *key) = false;
-      }
+      return tanh(x);
     }
   };
 
-  // One score of NaN or +inf makes the sum NaN, and with it the weight of every visible key.
+  static constexpr Real kInfinity = std::numeric_limits<Real>::infinity(), kSmallest = std::numeric_limits<Real>::min();
+
+  // The last column is the sink's. Hidden keys get -inf.
+  Matrix scores_of(Index h, Visible& visible) const {
+    const bool has_scale = scoring_.uses(Use::kScale);
+    Matrix scores = formula::scores(query_head(h), kv_head(keys_, h), has_scale ? 1 : query_head(h).cols());
+    const ScoreRule<Math> rule(scoring_);
+    for (Index i = 0; i < scores.rows(); ++i) {
+      for (Index j = 0; j < m_; ++j) {
+        const auto term = static_cast<Real>(terms_(i, h * m_ + j));
+        Scalar score = scores(i, j), unused = score;
+        if (has_scale) score = score * static_cast<Real>(scoring_.scale);
+        visible(i, j) = term != -kInfinity;
+        scores(i, j) = visible(i, j) ? Scalar(rule.reshape(score, unused) + term) : Scalar(-kInfinity);
+      }
+      if (options_.top_keys.value_or(m_) < m_) keep_top_keys(scores, visible, i);
+    }
+    const Real sink = options_.sinks.empty() ? -kInfinity : Real(options_.sinks[static_cast<std::size_t>(h)]);
+    scores.col(m_).setConstant(Scalar(sink));
+    return scores;
+  }
+
+  // NaN ranks first, so that it shows.
+  void keep_top_keys(Matrix& scores, Visible& visible, Index i) const {
+    const auto rank = [&](Index j) { return scores(i, j) < Scalar(kInfinity) ? scores(i, j) : Scalar(kInfinity); };
+    std::vector<Index> keys;
+    for (Index j = 0; j < m_; ++j) keys.push_back(j);
+    std::stable_sort(keys.begin(), keys.end(), [&](Index a, Index b) { return rank(b) < rank(a); });
+    for (auto key = keys.begin() + *options_.top_keys; key != keys.end(); ++key) {
+      scores(i, *key) = Scalar(-kInfinity);
+      visible(i, *key) = false;
+    }
+  }
+
+  // One score of NaN or +inf makes all weights of its row NaN, and so does a row of nothing but -inf. Those of hidden
+  // keys are set to zero afterwards.
   Head weigh(Index h) const {
     Visible visible(queries_.rows(), m_);
-    HeadOptions options{*this, h, visible};
-    const formula::Softmax<Scalar> softmax = formula::weights(query_head(h), kv_head(keys_, h), options);
-    Matrix weights = softmax.weights.leftCols(m_);
+    Matrix weights = scores_of(h, visible);
+    const auto exp_or_zero = [](const Scalar& x) -> Scalar {
+      using std::exp;
+      return x < Scalar(std::log(kSmallest)) ? Scalar(0) : Scalar(exp(x));
+    };
+    formula::softmax(weights, [&](const auto& x) { return x.unaryExpr(exp_or_zero); });
     for (Index i = 0; i < weights.rows(); ++i) {
-      if (softmax.sum(i) >= Scalar(0)) continue;
-      for (Index j = 0; j < m_; ++j) weights(i, j) = visible(i, j) ? softmax.sum(i) : Scalar(0);
+      for (Index j = 0; j < m_; ++j) {
+        if (!visible(i, j) || weights(i, j) < Scalar(kSmallest)) weights(i, j) = Scalar(0);
+      }
     }
-    return {std::move(weights), std::move(visible)};
+    return {weights.leftCols(m_), std::move(visible)};
   }
 
   // Assigning a number to an AutoDiffScalar keeps the length of its derivatives.
@@ -148,7 +159,8 @@ class AnyScalarAttention {
   const Options& options_;
   Matrix queries_, keys_, values_;
   Index m_;
-  formula::Matrix<long double> terms_;  // n × (heads·m)
+  Scoring scoring_;
+  Eigen::Matrix<long double, Eigen::Dynamic, Eigen::Dynamic, Eigen::ColMajor> terms_;  // n × (heads·m)
 };
 
 }  // namespace heed::detail

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "heed/detail/export.hpp"
+#include "heed/detail/score_rule.hpp"
 #include "heed/detail/tensor.hpp"
 #include "heed/options.hpp"
 
@@ -31,6 +32,9 @@ struct SparseRows {
   std::vector<double> weights;
 };
 
+// Returns the bits of the options that are set. It checks nothing.
+HEED_API OptionSet options_in_use(const Options& options);
+
 // For matrices: the columns of the output or, without values, of the weights.
 HEED_API Index result_width(const Inputs& inputs, const Options& options);
 
@@ -50,7 +54,7 @@ HEED_API void differentiate(const Tensor& d_output, const Inputs& inputs, const 
 HEED_API void merge_states(const Outputs& total, const Outputs& share);
 
 // For scalars without kernels: writes what the options add to each score, -inf for a hidden key. terms: n × (heads·m).
-HEED_API void score_terms(const Inputs& inputs, const Options& options, const Tensor& terms);
+HEED_API Scoring score_terms(const Inputs& inputs, const Options& options, const Tensor& terms);
 
 HEED_API void check_matrix_shape(const char* name, const Tensor& matrix, Index rows, Index columns);
 

@@ -3,20 +3,12 @@
 
 #include <cstdint>
 
+#include "heed/detail/score_rule.hpp"
 #include "heed/score_function.hpp"
 #include "kernels/attention/key_source.hpp"
 #include "kernels/attention/reach.hpp"
 
 namespace heed::detail {
-
-// What happens to the scores of every head.
-struct Scoring {
-  bool has_scale;
-  double scale;  // 1/√d unless has_scale
-  double softcap;
-  const BlockFunction* function;
-  double dropout;
-};
 
 // The visibility rule, but for the mask.
 struct PositionRule {
@@ -51,7 +43,7 @@ struct Head {
   std::uint32_t query_seed, key_seed, dropped_below;
 };
 
-// How a query's softmax over the call's keys lies within a merged one. See attention/shares.hpp.
+// How a query's softmax over the call's keys lies within a merged one. See attention/backward/shares.hpp.
 struct Share {
   double fraction = 1, surplus = 0;
 };

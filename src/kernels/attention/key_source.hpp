@@ -20,9 +20,9 @@ struct KeyRun {
 };
 
 struct KeySource {
-  Matrix keys, values;     // one strided array each,
-  const PageTable* pages;  // or else a cache's pages
-  Index head;              // in those
+  Matrix keys, values;               // The keys and values are one strided array each,
+  const PageTable* pages = nullptr;  // or else they lie in a cache's pages,
+  Index head = 0;                    // as this head of them.
 
   // The wanted keys, or the first of them. A run is cut short only at a multiple of kTileKeys, so a tile comes whole.
   HEED_INLINE KeyRun run(Range wanted) const {

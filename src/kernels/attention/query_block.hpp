@@ -25,20 +25,18 @@ class QueryBlock {
       const Range all = head.positions.seen_by_all(queries);
       seen_by_any_ = row == 0 ? any : seen_by_any_.joined(any);
       seen_by_all_ = row == 0 ? all : seen_by_all_.within(all);
-      has_slopes_ |= head.slope != 0;
     });
   }
 
   Index size() const { return size_; }
-  const Head& head() const {
-    return *head_;
-  }  // the first; all have its scoring and its keys, and a mask or bias if it has
+  // Returns the first head. All have its scoring and its keys, and they have a mask or a bias if it has.
+  const Head& head() const { return *head_; }
   bool has_one_head() const { return first_ + size_ <= head_->queries.rows; }
   Range queries() const { return {first_, first_ + size_}; }  // if it has one head
   const Reach& seen_by_any() const { return seen_by_any_; }
   bool sees_all(Range keys) const { return seen_by_all_.begin <= keys.begin && keys.end <= seen_by_all_.end; }
-  bool has_slopes() const { return has_slopes_; }
-  bool has_terms() const { return head_->bias.given() || head_->scoring->function != nullptr; }
+  bool uses(OptionSet any) const { return head_->scoring->uses(any); }
+  bool has_terms() const { return uses(Use::kBias | Use::kScoreFunction); }  // These may hide keys by a score of -inf.
 
   // Calls visit(head, queries, row), where `row` is the block's row of the first of those queries.
   template <class Visit>
@@ -64,7 +62,6 @@ class QueryBlock {
   Index first_, size_;
   Reach seen_by_any_{};
   Range seen_by_all_{};
-  bool has_slopes_ = false;
 };
 
 }  // namespace heed::detail::HEED_ISA

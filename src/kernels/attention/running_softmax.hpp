@@ -105,18 +105,18 @@ struct RunningSoftmax {
 template <class T>
 HEED_INLINE Vector<T> take_means(T* totals, Index count, Index step, Vector<T> total_weight) {
   const Vector<T> inverse = select(total_weight == T(0), Vector<T>{}, T(1) / total_weight);
-  Vector<T> trouble = total_weight * T(0);
+  Vector<T> doubt = total_weight * T(0);
   for (Index at = 0; at < count * step; at += step) {
     const Vector<T> mean = load(totals + at) * inverse;
     store(totals + at, mean);
-    trouble += mean * T(0);
+    doubt += mean * T(0);
   }
-  return trouble;
+  return doubt;
 }
 
 template <class T>
-HEED_INLINE T dropout_scale(const Head& head) {
-  return head.scoring->dropout == 0 ? 1 : static_cast<T>(1 / (1 - head.scoring->dropout));
+HEED_INLINE T dropout_gain(const Head& head) {
+  return static_cast<T>(head.scoring->dropout_gain);
 }
 
 template <class T>

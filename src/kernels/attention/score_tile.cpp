@@ -1,65 +1,63 @@
 #include "kernels/attention/score_tile.hpp"
 
+#include "kernels/attention/score_steps.hpp"
 #include "kernels/formats/packing.hpp"
-#include "kernels/simd/exponential.hpp"
 
 namespace heed::detail::HEED_ISA {
 namespace {
 
-// NaN where the square is not finite, and otherwise 0.
+// Returns NaN where the square is not finite, and otherwise 0.
 template <class V>
-HEED_INLINE V outlier_marks(V x) {
+HEED_INLINE V doubt_in(V x) {
   return x * x * ElementOf<V>(0);
 }
 
 }  // namespace
 
 template <class T, Lanes Along>
-void ScoreTile<T, Along>::apply(T* spare, Outliers outliers, T* derivatives) const {
-  const Head& head = block_.head();
-  const bool has_function = head.scoring->function != nullptr;
+void ScoreTile<T, Along>::apply(T* spare, Doubted doubted, T* derivatives) const {
+  const bool has_function = block_.uses(Use::kScoreFunction);
   if (derivatives != nullptr) each_vector([=](Index at, Index, Index) { store(derivatives + at, splat(T(1))); });
-  if (outliers.scores) {
-    // The function could turn NaN into a number, so there the marks wait in `spare`.
+  if (doubted.scores) {
+    // The function could turn NaN into a number, so there the doubts wait in `spare`.
     each_vector([=, scores = scores_, step = spare_step()](Index at, Index line, Index lane) {
-      const Vector<T> score = load(scores + at), marks = outlier_marks(score);
-      has_function ? store(spare + line * step + lane, marks) : store(scores + at, score + marks);
+      const Vector<T> score = load(scores + at), doubt = doubt_in(score);
+      has_function ? store(spare + line * step + lane, doubt) : store(scores + at, score + doubt);
     });
   }
-  if (head.scoring->softcap > 0) cap(derivatives);
-  if (has_function) call_function(spare, outliers.scores, derivatives);
-  for (std::uint64_t left = outliers.keys; left != 0; left &= left - 1) {
+  if (block_.uses(Use::kReshaping)) reshape(derivatives);
+  if (has_function) call_function(spare, doubted.scores, derivatives);
+  for (std::uint64_t left = doubted.keys; left != 0; left &= left - 1) {
     T* const line = scores_ + lowest_bit(left) * step_;
     for (Index lane = 0; lane < lanes_; lane += kLanes<T>) {
       const Vector<T> score = load(line + lane);  // -inf if the function hid the key
       store(line + lane, select(score == -kInfinity<T>, score, splat(kNaN<T>)));
     }
   }
-  if (block_.has_slopes()) add_alibi();
-  if (head.bias.given()) add_bias(spare, outliers.scores || outliers.keys != 0);
+  if (block_.uses(Use::kDistance)) add_distances();
+  if (block_.uses(Use::kBias)) add_bias(spare, doubted.scores || doubted.keys != 0);
   if (!visible_.complete) hide();
 }
 
 template <class T, Lanes Along>
 void ScoreTile<T, Along>::drop() const {
-  if (block_.head().scoring->dropout == 0) return;
+  if (!block_.head().scoring->uses(Use::kDropout)) return;
   with_dropout([scores = scores_](Index at, Index, auto kept) {
     store(scores + at, select(kept, load(scores + at), Vector<T>{}));
   });
 }
 
 template <class T, Lanes Along>
-void ScoreTile<T, Along>::cap(T* derivatives) const {
-  const auto limit = static_cast<T>(block_.head().scoring->softcap);
-  each_vector([=, scores = scores_, inverse = 1 / limit](Index at, Index, Index) {
-    const Vector<T> squashed = tanh(load(scores + at) * inverse);
-    store(scores + at, squashed * limit);
-    if (derivatives != nullptr) store(derivatives + at, T(1) - squashed * squashed);
+void ScoreTile<T, Along>::reshape(T* derivatives) const {
+  each_vector([=, scores = scores_, rule = KernelRule<T>(*block_.head().scoring)](Index at, Index, Index) {
+    Vector<T> derivative = splat(T(1));
+    store(scores + at, rule.reshape(load(scores + at), derivative));
+    if (derivatives != nullptr) store(derivatives + at, derivative);
   });
 }
 
 template <class T, Lanes Along>
-void ScoreTile<T, Along>::call_function(T* spare, bool has_outliers, T* derivatives) const {
+void ScoreTile<T, Along>::call_function(T* spare, bool has_doubts, T* derivatives) const {
   const Range j = visible_.keys;
   const BlockFunction& function = *block_.head().scoring->function;
   if constexpr (kAlongKeys) {
@@ -73,14 +71,14 @@ void ScoreTile<T, Along>::call_function(T* spare, bool has_outliers, T* derivati
                                    j.begin, j.size()});
     });
   }
-  if (!has_outliers) return;
+  if (!has_doubts) return;
   each_vector([=, scores = scores_, step = spare_step()](Index at, Index line, Index lane) {
     store(scores + at, load(scores + at) + load(spare + line * step + lane));
   });
 }
 
 template <class T, Lanes Along>
-void ScoreTile<T, Along>::add_alibi() const {
+void ScoreTile<T, Along>::add_distances() const {
   // A far distance is rounded, and must be so alike in both passes, however they trim the tile.
   const Index skipped = visible_.keys.begin % kTileKeys, origin = visible_.keys.begin - skipped;
   T slopes[kBlockQueries<float>] = {}, ahead[kBlockQueries<float>] = {};  // how far `origin` lies after each query
@@ -88,11 +86,11 @@ void ScoreTile<T, Along>::add_alibi() const {
     slopes[row] = static_cast<T>(head.slope);
     ahead[row] = static_cast<T>(static_cast<double>(origin - i) - head.positions.offset);
   });
-  each_vector([&, scores = scores_](Index at, Index line, Index lane) {
+  each_vector([&, scores = scores_, rule = KernelRule<T>(*block_.head().scoring)](Index at, Index line, Index lane) {
     const Vector<T> slope = kAlongKeys ? splat(slopes[line]) : load(slopes + lane);
     const Vector<T> distance = kAlongKeys ? ahead[line] + (lane_numbers<T>() + static_cast<T>(skipped + lane))
                                           : load(ahead + lane) + static_cast<T>(skipped + line);
-    store(scores + at, load(scores + at) - slope * abs(distance));
+    store(scores + at, rule.add_distance(load(scores + at), distance, slope));
   });
 }
 
@@ -114,22 +112,18 @@ bool ScoreTile<T, Along>::pack_bias(T* spare) const {
 }
 
 template <class T, Lanes Along>
-void ScoreTile<T, Along>::add_bias(T* spare, bool has_outliers) const {
+void ScoreTile<T, Along>::add_bias(T* spare, bool has_doubts) const {
   const bool by_line = pack_bias(spare);
   const auto add = [&](auto combine) HEED_INLINE_LAMBDA {
     each_vector([=, scores = scores_, step = spare_step()](Index at, Index line, Index lane) {
       store(scores + at, combine(load(scores + at), by_line ? splat(spare[line]) : load(spare + line * step + lane)));
     });
   };
-  if (!has_outliers && block_.head().scoring->function == nullptr) {
+  // Scores whose squares are finite can take any finite term, so they need no guard.
+  if (!has_doubts && !block_.uses(Use::kScoreFunction)) {
     return add([](Vector<T> score, Vector<T> term) { return score + term; });
   }
-  // A term of -inf hides even NaN. A function may leave scores so low that a finite term takes them to -inf, which must
-  // not hide them: they become NaN.
-  add([](Vector<T> score, Vector<T> term) {
-    const Vector<T> sum = score + term, checked = select(score == -kInfinity<T>, sum, sum + sum * T(0));
-    return select(term == -kInfinity<T>, term, checked);
-  });
+  add([](Vector<T> score, Vector<T> term) { return add_term(score, term); });
 }
 
 template <class T, Lanes Along>

@@ -1,8 +1,8 @@
-// What the options do to a tile of scores. Every dense kernel but few_keys.cpp uses it.
+// The score rule on a tile of scores.
 #pragma once
 
 #include "kernels/attention/visibility.hpp"
-#include "kernels/elementwise/dropout.hpp"
+#include "kernels/dropout_hash.hpp"
 #include "kernels/simd/load_store.hpp"
 
 namespace heed::detail::HEED_ISA {
@@ -11,7 +11,7 @@ enum class Lanes { along_queries, along_keys };
 
 // What a kernel has noticed about a tile. The scores concerned become NaN unless they are hidden, and so make their
 // rows doubted.
-struct Outliers {
+struct Doubted {
   bool scores = false;     // the square of some raw score is not finite
   std::uint64_t keys = 0;  // bit j: key j of the tile, or its value, was left out of the products. Along queries only
 };
@@ -28,24 +28,24 @@ class ScoreTile {
         lines_(kAlongKeys ? block.size() : visible.keys.size()),
         lanes_(kAlongKeys ? visible.keys.size() : block.size()) {}
 
-  // Caps, calls the user's function, biases and masks. Returns whether there was anything to do.
+  // Applies the rule, and returns whether there was anything to do.
   // With a bias or a function, `spare` has room for kTileKeys numbers for each row (along queries, for each of `step`
   // rows, and twice that for a stack). If given, `derivatives` is laid out like the scores, and gets those by the
   // incoming score.
-  HEED_INLINE bool adjust(T* spare, Outliers outliers = {}, T* derivatives = nullptr) const {
-    if (visible_.complete && !has_options(block_) && !outliers.scores && outliers.keys == 0) return false;
-    apply(spare, outliers, derivatives);
+  HEED_INLINE bool adjust(T* spare, Doubted doubted = {}, T* derivatives = nullptr) const {
+    if (visible_.complete && !has_options(block_) && !doubted.scores && doubted.keys == 0) return false;
+    apply(spare, doubted, derivatives);
     return true;
   }
 
-  // Whether visible scores change.
+  // Tells whether visible scores change.
   HEED_INLINE static bool has_options(const QueryBlock& block) {
-    return block.has_terms() || block.has_slopes() || block.head().scoring->softcap > 0;
+    return block.uses(Use::kReshaping | Use::kScoreFunction | Use::kDistance | Use::kBias);
   }
 
-  // Whether they change by more than a sum, so that gradients need `derivatives`.
+  // Tells whether they change by more than a sum, so that gradients need `derivatives`.
   HEED_INLINE static bool has_derivatives(const Scoring& scoring) {
-    return scoring.softcap > 0 || scoring.function != nullptr;
+    return scoring.uses(Use::kReshaping | Use::kScoreFunction);
   }
 
   // Calls visit(at, lane, kept) for every vector, where kept tells which of its lanes dropout spares.
@@ -94,12 +94,12 @@ class ScoreTile {
   static constexpr bool kAlongKeys = Along == Lanes::along_keys;
 
   Index spare_step() const { return kAlongKeys ? kTileKeys : step_; }
-  void apply(T* spare, Outliers outliers, T* derivatives) const;
-  void cap(T* derivatives) const;
-  void call_function(T* spare, bool has_outliers, T* derivatives) const;
-  void add_alibi() const;
+  void apply(T* spare, Doubted doubted, T* derivatives) const;
+  void reshape(T* derivatives) const;
+  void call_function(T* spare, bool has_doubts, T* derivatives) const;
+  void add_distances() const;
   bool pack_bias(T* spare) const;
-  void add_bias(T* spare, bool has_outliers) const;
+  void add_bias(T* spare, bool has_doubts) const;
   void hide() const;
 
   const QueryBlock& block_;

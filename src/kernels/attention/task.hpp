@@ -19,7 +19,8 @@ struct TaskShape {
   bool is_strict;  // also doubt the rows that see a key or value whose square overflows, as gradients need
 };
 
-// Queries whose results a kernel does not vouch for, because it met NaN, infinity or overflow. Its caller redoes them.
+// A kernel doubts a query for which it met NaN, infinity or overflow, and its caller redoes that query. Within a
+// kernel, a `doubt` is a sum of numbers times zero, which is NaN in the lanes where one of them was not finite.
 struct Doubts {
   struct Query {
     const Head* head;
@@ -39,6 +40,7 @@ struct Task {
 };
 
 struct Kernel {
+  OptionSet supports;
   Index (*scratch_bytes)(const TaskShape& shape);
   void (*run)(const TaskShape& shape, const Task& task, void* scratch, Doubts& doubts);  // scratch is on a cache line
 };

@@ -16,9 +16,13 @@ HEED_INLINE void multiply_block(const Matrix& a, const T* b, T* c, Index step, I
                                 bool add = false, const T* keep = nullptr) {
   const Index piece = piece_of_width(a.cols);
   for (Index first = 0; first < a.cols; first += piece, add = true, keep = nullptr) {
-    multiply(Product<T>{a.rows, divide_up(queries, kLanes<T>), smaller(piece, a.cols - first),
-                        static_cast<const T*>(a.data) + first * a.col_step, a.row_step, a.col_step, b + first * step,
-                        step, c, step, add, keep, 0, &lookahead});
+    Product<T> product({a.rows, divide_up(queries, kLanes<T>), smaller(piece, a.cols - first)},
+                       {static_cast<const T*>(a.data) + first * a.col_step, a.row_step, a.col_step},
+                       {b + first * step, step}, {c, step});
+    product.add = add;
+    product.keep = keep;
+    product.lookahead = &lookahead;
+    multiply(product);
   }
 }
 

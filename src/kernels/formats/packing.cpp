@@ -1,5 +1,7 @@
 #include "kernels/formats/packing.hpp"
 
+#include "kernels/table.hpp"
+
 namespace heed::detail::HEED_ISA {
 namespace {
 
@@ -83,7 +85,27 @@ void unpack_stored(const T* from, Index step, Stored* to, const Matrix m, T fact
   }
 }
 
+template <class T>
+void copy_matrix(const Matrix& from, const Matrix& to) {
+  constexpr Index kRows = 16;
+  constexpr Index kCols = 64;
+  alignas(kVectorBytes) T buffer[kRows * kCols];
+  for (Index r = 0; r * kRows < from.rows; ++r) {
+    for (Index c = 0; c * kCols < from.cols; ++c) {
+      const Range rows = Range{0, from.rows}.piece(r, kRows);
+      const Range cols = Range{0, from.cols}.piece(c, kCols);
+      pack(from.block(rows, cols), buffer, kCols);
+      unpack(buffer, kCols, to.block(rows, cols));
+    }
+  }
+}
+
 }  // namespace
+
+void add_copy(AttentionKernels& table) {
+  table.floats.copy = copy_matrix<float>;
+  table.doubles.copy = copy_matrix<double>;
+}
 
 template <class T>
 void pack(const Matrix& from, T* to, Index step, T factor) {

@@ -87,28 +87,28 @@ HEED_INLINE Vector<T> mix_strip(const T* weights, const ListedRows<T>& rows, Ind
     const T* const row = rows[e] + column;
     HEED_UNROLL for (int v = 0; v < Vectors; ++v) sums[0][v] += weights[e] * load_first<T>(row + v * kLanes<T>, lanes);
   }
-  Vector<T> marks{};
+  Vector<T> doubt{};
   HEED_UNROLL for (int v = 0; v < Vectors; ++v) {
     Vector<T> sum = sums[0][v] + sums[1][v];
     if constexpr (kChains == 4) sum += sums[2][v] + sums[3][v];
     sum *= factor;
     store_first(mixed + column + v * kLanes<T>, sum, lanes);
-    marks += sum * T(0);
+    doubt += sum * T(0);
   }
-  return marks;
+  return doubt;
 }
 
 // mixed = factor · Σ weights[e] · rows[e]. Returns NaN in some lane if that is not finite, and otherwise 0.
 template <class T>
 HEED_INLINE Vector<T> mix_rows(const T* weights, const ListedRows<T> rows, T factor, T* mixed) {
   constexpr Index kCount = kLanes<T>;
-  Vector<T> marks{};
+  Vector<T> doubt{};
   Index c = 0;
-  for (; c + 4 * kCount <= rows.width; c += 4 * kCount) marks += mix_strip<4>(weights, rows, c, kCount, factor, mixed);
-  for (; c + 2 * kCount <= rows.width; c += 2 * kCount) marks += mix_strip<2>(weights, rows, c, kCount, factor, mixed);
-  for (; c + kCount <= rows.width; c += kCount) marks += mix_strip<1>(weights, rows, c, kCount, factor, mixed);
-  if (c < rows.width) marks += mix_strip<1>(weights, rows, c, rows.width - c, factor, mixed);
-  return marks;
+  for (; c + 4 * kCount <= rows.width; c += 4 * kCount) doubt += mix_strip<4>(weights, rows, c, kCount, factor, mixed);
+  for (; c + 2 * kCount <= rows.width; c += 2 * kCount) doubt += mix_strip<2>(weights, rows, c, kCount, factor, mixed);
+  for (; c + kCount <= rows.width; c += kCount) doubt += mix_strip<1>(weights, rows, c, kCount, factor, mixed);
+  if (c < rows.width) doubt += mix_strip<1>(weights, rows, c, rows.width - c, factor, mixed);
+  return doubt;
 }
 
 }  // namespace heed::detail::HEED_ISA

@@ -4,17 +4,15 @@
 #include "kernels/product/micro_kernel.hpp"
 #include "kernels/simd/integers.hpp"
 
-namespace heed::detail::HEED_INTEGER_ISA {
+namespace heed::detail::HEED_TARGET {
 
 // As Product, with a pair for each element of A and B, and at most three vectors. No sum may overflow 32 bits.
 // C = A·B * row_scales * column_scales + (C * by_column if `add`, and otherwise by_column).
 struct PairProduct {
-  Index rows, vectors, depth;
-  const std::int32_t* a;
-  Index a_row_step, a_depth_step;
-  const std::int32_t* b;
-  float* c;
-  Index step;  // of B and C
+  ProductSize size;
+  LeftOperand<std::int32_t> a;
+  Lines<const std::int32_t> b;
+  Lines<float> c;  // has the step of B
   const float *row_scales, *column_scales, *by_column;
   bool add;
   Vector<float>* maxima;  // without `add`, these are raised to the largest element in each column of C
@@ -30,17 +28,17 @@ HEED_NOINLINE Index multiply_pair_strips(const PairProduct& product, Index row) 
   using V = Vector<float>;
   constexpr Index kCount = kLanes<float>;
   const PairProduct p = product;
-  for (; row + Rows <= p.rows; row += Rows) {
-    const std::int32_t* a = p.a + row * p.a_row_step;
-    const std::int32_t* b = p.b;
+  for (; row + Rows <= p.size.rows; row += Rows) {
+    const std::int32_t* a = p.a.data + row * p.a.row_step;
+    const std::int32_t* b = p.b.data;
     Pairs sums[Rows * Vectors];
     HEED_UNROLL for (auto& sum : sums) sum = Pairs{};
 
-    HEED_UNROLL_BY(kPairSteps) for (Index left = p.depth; left > 0; --left, a += p.a_depth_step, b += p.step) {
+    HEED_UNROLL_BY(kPairSteps) for (Index left = p.size.depth; left > 0; --left, a += p.a.depth_step, b += p.b.step) {
       Pairs columns[Vectors];
       HEED_UNROLL for (int v = 0; v < Vectors; ++v) columns[v] = load(b + v * kCount);
       HEED_UNROLL for (int r = 0; r < Rows; ++r) {
-        const Pairs element = splat(a[r * p.a_row_step]);
+        const Pairs element = splat(a[r * p.a.row_step]);
         HEED_UNROLL for (int v = 0; v < Vectors; ++v) {
           sums[r * Vectors + v] = add_pair_products(sums[r * Vectors + v], element, columns[v]);
         }
@@ -51,8 +49,8 @@ HEED_NOINLINE Index multiply_pair_strips(const PairProduct& product, Index row) 
       HEED_UNROLL for (int v = 0; v < Vectors; ++v) {
         const V scale = load(p.column_scales + v * kCount), by_column = load(p.by_column + v * kCount);
         V top = add ? V{} : p.maxima[v];
-        float* c = p.c + row * p.step + v * kCount;
-        HEED_UNROLL for (int r = 0; r < Rows; ++r, c += p.step) {
+        float* c = p.c.data + row * p.b.step + v * kCount;
+        HEED_UNROLL for (int r = 0; r < Rows; ++r, c += p.b.step) {
           const V sum = convert<V>(sums[r * Vectors + v]) * p.row_scales[row + r];
           const V result = sum * scale + (add ? load(c) * by_column : by_column);
           store(c, result);
@@ -73,14 +71,14 @@ HEED_INLINE void multiply_pairs(const PairProduct& p) {
   constexpr int kRows = kRegisters == 16 && Vectors == 3 ? 3 : kStripRows<Vectors>;
   Index row = multiply_pair_strips<kRows, Vectors>(p, 0);
   if constexpr (kRows > 4) {
-    if (p.rows - row >= 4) row = multiply_pair_strips<4, Vectors>(p, row);
+    if (p.size.rows - row >= 4) row = multiply_pair_strips<4, Vectors>(p, row);
   }
-  if (p.rows - row >= 2) row = multiply_pair_strips<2, Vectors>(p, row);
-  if (p.rows - row >= 1) multiply_pair_strips<1, Vectors>(p, row);
+  if (p.size.rows - row >= 2) row = multiply_pair_strips<2, Vectors>(p, row);
+  if (p.size.rows - row >= 1) multiply_pair_strips<1, Vectors>(p, row);
 }
 
 inline void multiply_pairs(const PairProduct& p) {
-  p.vectors == 3 ? multiply_pairs<3>(p) : p.vectors == 2 ? multiply_pairs<2>(p) : multiply_pairs<1>(p);
+  p.size.vectors == 3 ? multiply_pairs<3>(p) : p.size.vectors == 2 ? multiply_pairs<2>(p) : multiply_pairs<1>(p);
 }
 
-}  // namespace heed::detail::HEED_INTEGER_ISA
+}  // namespace heed::detail::HEED_TARGET

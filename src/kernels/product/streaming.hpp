@@ -5,6 +5,7 @@
 
 #include "kernels/formats/packing.hpp"
 #include "kernels/product/micro_kernel.hpp"
+#include "kernels/product/read_ahead.hpp"
 #include "kernels/simd/prefetch.hpp"
 
 namespace heed::detail::HEED_ISA {
@@ -24,6 +25,79 @@ struct Fetch {
   ReadAhead* stream = nullptr;
 };
 
+// c = a·B or, with `add`, c += a·B, for a B whose rows are whole vectors. It comes from memory, and `a` has few rows.
+template <class T, class Stored>
+struct StreamedProduct {
+  PackedRows<T> a;
+  Lines<const Stored> b;
+  Index depth, vectors;
+  PackedRows<T> c;
+  bool add;
+  Fetch fetch;
+};
+
+inline constexpr int kWidestStream = 8;
+
+// Computes one strip. Waiting for memory hides the loop's own cost, so it is not unrolled.
+template <int Rows, int Vectors, class T, class Stored>
+HEED_NOINLINE void stream_strip(const StreamedProduct<T, Stored>& p, Index row, Index column) {
+  constexpr Index kVectorStored = kLanes<T> * sizeof(Stored);
+  const Index a_step = p.a.step, b_step = p.b.step, c_step = p.c.step;
+  const T* a = p.a.data + row * a_step;
+  const Stored* b = p.b.data + column;
+  const char* fetch = reinterpret_cast<const char*>(b + p.fetch.ahead);
+  Index fetch_step = b_step * Index{sizeof(Stored)};
+  if (p.fetch.stream != nullptr) {
+    fetch_step = p.fetch.stream->share(Vectors * kVectorStored, Rows);
+    fetch = p.fetch.stream->take(fetch_step * p.depth);
+  }
+  Vector<T> sums[Rows * Vectors];
+  HEED_UNROLL for (auto& sum : sums) sum = Vector<T>{};
+  for (const T* const end = a + p.depth; a != end; ++a, b += b_step, fetch += fetch_step) {
+    HEED_UNROLL for (Index at = 0; at < Vectors * kVectorStored; at += kCacheLine) prefetch_line(fetch + at);
+    add_products<Rows, Vectors>(sums, a, a_step, b);
+  }
+
+  static constexpr T kZeros[Vectors * kLanes<T>] = {};
+  T* c = p.c.data + row * c_step + column;
+  const T* before = p.add ? c : kZeros;
+  const Index before_step = p.add ? c_step : 0;
+  HEED_UNROLL for (int r = 0; r < Rows; ++r, c += c_step, before += before_step) {
+    HEED_UNROLL for (int v = 0; v < Vectors; ++v)
+        store(c + v * kLanes<T>, sums[r * Vectors + v] + load(before + v * kLanes<T>));
+  }
+}
+
+// Computes some vectors of C from `column` on, up to Vectors.
+template <int Vectors, class T, class Stored>
+HEED_INLINE void stream_columns(const StreamedProduct<T, Stored>& p, Index column, Index vectors) {
+  if constexpr (Vectors > 1) {
+    if (vectors < Vectors) return stream_columns<(Vectors > 4 ? 4 : Vectors - 1)>(p, column, vectors);
+  }
+  Index row = 0;
+  if constexpr (kStripRows<Vectors> >= 4) {
+    for (; row + 4 <= p.a.count; row += 4) stream_strip<4, Vectors>(p, row, column);
+  }
+  if constexpr (kStripRows<Vectors> >= 2) {
+    for (; row + 2 <= p.a.count; row += 2) stream_strip<2, Vectors>(p, row, column);
+  }
+  for (; row < p.a.count; ++row) stream_strip<1, Vectors>(p, row, column);
+}
+
+// Wide strips read B in order, but pass over it once for every few rows. Each width is compiled for every format of B,
+// so there are only those up to four vectors, and the widest.
+template <class T, class Stored>
+void stream(const StreamedProduct<T, Stored>& p) {
+  constexpr Index kPasses = std::is_same_v<T, Stored> ? 2 : 1;  // More would cost more than the order gains.
+  const bool has_few_rows = p.a.count <= kPasses * kStripRows<kWidestStream>;
+  for (Index done = 0, vectors = 0; done < p.vectors; done += vectors) {
+    const Index left = p.vectors - done;
+    const bool is_widest = has_few_rows && left >= kWidestStream && left != kWidestStream + 1;
+    vectors = is_widest ? kWidestStream : !has_few_rows ? next_strip_width(left) : left == 5 ? 3 : smaller(left, 4);
+    stream_columns<kWidestStream>(p, done * kLanes<T>, vectors);
+  }
+}
+
 // Contiguous columns, `step` apart.
 template <class Stored>
 struct Columns {
@@ -31,6 +105,12 @@ struct Columns {
   Index count, length, step;
   Fetch fetch;
 };
+
+// to[j] is the sum of the lanes of partial[j], or with `add` that is added to it.
+template <class T>
+HEED_NOINLINE void store_sums(T* to, const Vector<T>* partial, bool add) {
+  store(to, sum_each(partial) + (add ? load(to) : Vector<T>{}));
+}
 
 // The dot products of each of Rows rows of `a` with kLanes columns give one vector of `c`. Several groups of columns
 // share the loads of `a`. They begin `gap` columns apart, so that each is a stream of its own.
@@ -71,8 +151,7 @@ HEED_NOINLINE void dot_strip(PackedRows<T> a, const Columns<Stored>& given, Inde
     HEED_UNROLL for (int i = 0; i < Rows * Groups; ++i) partial[i][j] = sums[i];
   }
   for (int i = 0; i < Rows * Groups; ++i) {
-    T* to = c.data + i / Groups * c.step + first + i % Groups * gap;
-    store(to, sum_each(partial[i]) + (add ? load(to) : Vector<T>{}));
+    store_sums(c.data + i / Groups * c.step + first + i % Groups * gap, partial[i], add);
   }
 }
 
@@ -124,9 +203,10 @@ void multiply_by_bands(PackedRows<T> a, const Stored* b, const Matrix& B, Fetch 
   const Index height = whole > kWidestStrip ? smaller(kTallest, larger(16, in_order)) : kTallest;
   for (Index first = 0; first < B.rows; first += height, add = true) {
     const Range band = Range{first, B.rows}.piece(0, height);
-    if (whole > 0)
-      multiply<true>(Product<T, Stored>{a.count, whole, band.size(), a.data + first, a.step, 1, b + first * B.row_step,
-                                        B.row_step, c.data, c.step, add, nullptr, fetch.ahead, nullptr, fetch.stream});
+    if (whole > 0) {
+      stream<T, Stored>(
+          {{a.data + first, a.count, a.step}, {b + first * B.row_step, B.row_step}, band.size(), whole, c, add, fetch});
+    }
     for (Index v = whole; v * kLanes<T> < B.cols; ++v) {
       if (is_one_row) {
         const Index column = v * kLanes<T>;
@@ -137,8 +217,10 @@ void multiply_by_bands(PackedRows<T> a, const Stored* b, const Matrix& B, Fetch 
       }
       alignas(kVectorBytes) T packed[kTallest * kLanes<T>];
       pack(B.block(band, Range{0, B.cols}.piece(v, kLanes<T>)), packed, kLanes<T>);
-      multiply(Product<T>{a.count, 1, band.size(), a.data + first, a.step, 1, packed, kLanes<T>, c.data + v * kLanes<T>,
-                          c.step, add});
+      Product<T> product({a.count, 1, band.size()}, {a.data + first, a.step, 1}, {packed, kLanes<T>},
+                         {c.data + v * kLanes<T>, c.step});
+      product.add = add;
+      multiply(product);
     }
   }
 }

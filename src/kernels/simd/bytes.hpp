@@ -5,7 +5,7 @@
 
 #include "kernels/simd/integers.hpp"
 
-namespace heed::detail::HEED_INTEGER_ISA {
+namespace heed::detail::HEED_TARGET {
 
 // One signed byte for each 32-bit lane.
 HEED_INLINE Pairs load_bytes_as_int32(const std::int8_t* from) {
@@ -72,4 +72,4 @@ HEED_INLINE Pairs add_byte_products(Pairs sum, Pairs a, Pairs b) {
 }
 #endif
 
-}  // namespace heed::detail::HEED_INTEGER_ISA
+}  // namespace heed::detail::HEED_TARGET

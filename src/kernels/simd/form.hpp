@@ -45,6 +45,9 @@ inline constexpr int kRegisters = 32;
 inline constexpr int kRegisters = 16;
 #endif
 
+// Without x86's instructions, products of integers are plain loops, and slower than those of floats.
+inline constexpr bool kIntegersAreFaster = HEED_X86_BYTES > 0;
+
 template <class T>
 using Word = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
 

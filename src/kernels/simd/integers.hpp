@@ -3,7 +3,7 @@
 
 #include "kernels/simd/vector.hpp"
 
-namespace heed::detail::HEED_INTEGER_ISA {
+namespace heed::detail::HEED_TARGET {
 
 using namespace HEED_ISA;
 
@@ -34,4 +34,4 @@ HEED_INLINE Pairs add_pair_products(Pairs sum, Pairs a, Pairs b) {
   return sum;
 }
 
-}  // namespace heed::detail::HEED_INTEGER_ISA
+}  // namespace heed::detail::HEED_TARGET

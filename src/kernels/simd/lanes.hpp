@@ -39,10 +39,10 @@ HEED_INLINE unsigned lanes_above(V a, V b) {
 #endif
 }
 
-// For a sum of numbers times zero: the lanes in which one of them was not finite.
+// Takes a sum of numbers times zero, and returns the lanes in which one of them was not finite.
 template <class V>
-HEED_INLINE unsigned troubled_lanes(V marks) {
-  return lanes_above(marks, V{});
+HEED_INLINE unsigned doubted_lanes(V doubt) {
+  return lanes_above(doubt, V{});
 }
 
 }  // namespace heed::detail::HEED_ISA

@@ -78,7 +78,7 @@ HEED_INLINE Vector<T> load_as(const Stored* from) {
     std::memcpy(static_cast<void*>(&x), from, sizeof x);
     return x;
   } else if constexpr (std::is_same_v<Stored, std::int8_t>) {
-    return convert<Vector<T>>(HEED_INTEGER_ISA::load_bytes_as_int32(from));
+    return convert<Vector<T>>(HEED_TARGET::load_bytes_as_int32(from));
   } else {
     Shorts bits;
     std::memcpy(&bits, from, sizeof bits);

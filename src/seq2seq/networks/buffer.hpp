@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/parallel_for.hpp"
-#include "kernels/elementwise/parts.hpp"
+#include "nn/kernels/layer_kernels.hpp"
 #include "seq2seq/library.hpp"
 
 namespace heed::seq2seq::detail {

@@ -10,6 +10,23 @@
 
 namespace heed::seq2seq::detail {
 
+// For loops over products so small that a split is never worth planning. It serves one thread, in the default
+// floating-point modes.
+class SmallProducts {
+ public:
+  void set(const Matrix& out, const Matrix& a, const Matrix& b) const { run(out, a, b, false); }
+  void add(const Matrix& out, const Matrix& a, const Matrix& b) const { run(out, a, b, true); }
+
+ private:
+  void run(const Matrix& out, const Matrix& a, const Matrix& b, bool add) const {
+    (out.type == Type::float64 ? in_double_ : in_float_)(out, a, b, add, scratch_.get());
+  }
+
+  StridedKernel in_float_ = strided_kernel(Type::float32);
+  StridedKernel in_double_ = strided_kernel(Type::float64);
+  AlignedMemory scratch_ = allocate_aligned(kStridedScratchBytes);
+};
+
 template <class T>
 class Context {
  public:

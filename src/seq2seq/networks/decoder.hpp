@@ -22,7 +22,7 @@ class Decoder {
     from_state_.resize(rows, 3 * sizes_.decoder);
     initial_.resize(encoding.final.rows, sizes_.decoder);
     network_.bridge.forward(initial_, encoding.final);
-    part_kernels<T>().tanh(initial_);
+    gru_kernels<T>().tanh(initial_);
   }
 
   // A row takes a source's first step, or the step after that of another row.
@@ -43,7 +43,7 @@ class Decoder {
     context_.forward(step, previous_, context_of(features_));
     network_.decoder.input.forward(step.rows(from_input_), step.rows(input_of(features_)));
     network_.decoder.state.forward(step.rows(from_state_), step.rows(previous_));
-    part_kernels<T>().gru(gru_step(step), step.rows(state()));
+    gru_kernels<T>().gru(gru_step(step), step.rows(state()));
   }
 
   // What yₜ = g(yₜ₋₁, sₜ, Cₜ) reads, in every row.
@@ -65,7 +65,7 @@ class Decoder {
 
   void advance_backward(const Step& step) const {
     const MatrixOf<T> d_state = d_state_.row_block(step.sources);
-    part_kernels<T>().gru_backward(gru_step(step), d_state, step.rows(state_of(d_features_)));
+    gru_kernels<T>().gru_backward(gru_step(step), d_state, step.rows(state_of(d_features_)));
     network_.decoder.state.backward(d_state, step.rows(from_state_), true);
     network_.decoder.input.backward(step.rows(input_of(d_features_)), step.rows(from_input_), true);
     context_.backward(step, previous_, context_of(d_features_), d_state_, d_encoding_);

@@ -166,7 +166,7 @@ class Encoder {
       for (Index b = 0; b < sweep.size; ++b) {
         if (t >= lengths_[sweep.first + b]) std::fill_n(step.from_input.row(b) + size_, size_, kShut);
       }
-      part_kernels<T>().gru(step, middle_rows(states(layer, sweep.direction, t), sweep.first, sweep.size));
+      gru_kernels<T>().gru(step, middle_rows(states(layer, sweep.direction, t), sweep.first, sweep.size));
     }
   }
 
@@ -175,8 +175,8 @@ class Encoder {
     for (Index i = length_ - 1; i >= 0; --i) {
       const Index t = sweep.direction == 0 ? i : length_ - 1 - i;
       const GruStep<T> step = step_at(layer, sweep, t);
-      part_kernels<T>().gru_backward(
-          step, d_state, middle_rows(half(d.states, sweep.direction), t * batch_ + sweep.first, sweep.size));
+      gru_kernels<T>().gru_backward(step, d_state,
+                                    middle_rows(half(d.states, sweep.direction), t * batch_ + sweep.first, sweep.size));
       if (i > 0) gru.state.backward(d_state, step.from_state, true);
     }
   }

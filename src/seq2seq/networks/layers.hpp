@@ -7,6 +7,7 @@
 
 #include "io/safetensors.hpp"
 #include "nn/trainable_linear.hpp"
+#include "seq2seq/kernels/gru.hpp"
 #include "seq2seq/networks/buffer.hpp"
 #include "seq2seq/random.hpp"
 #include "seq2seq/tokens.hpp"

@@ -37,7 +37,8 @@ class MonotonicPredictor final : public Predictor {
     layers_.target_embedding.forward(embedded_, fed_);
     layers_.decoder.input.forward(step.rows(from_input_), step.rows(embedded_));
     layers_.decoder.state.forward(step.rows(from_state_), step.rows(previous_));
-    kernels_.gru({step.rows(from_input_), step.rows(from_state_), step.rows(previous_)}, step.rows(states_));
+    gru_kernels<float>().gru({step.rows(from_input_), step.rows(from_state_), step.rows(previous_)},
+                             step.rows(states_));
     layers_.query.forward(step.rows(queries_), step.rows(states_));
     for (Index row = step.first_row; row < sources.end * beam_; ++row) {
       if (!places_[row].empty()) sum_over_places(row);

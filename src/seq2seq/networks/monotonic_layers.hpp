@@ -24,7 +24,7 @@ struct MonotonicLayers {
   static void join(const MatrixOf<T>& hidden, const T* query, const MatrixOf<T>& keys) {
     for (Index j = 0; j < keys.rows; ++j)
       std::transform(query, query + keys.cols, keys.row(j), hidden.row(j), std::plus());
-    part_kernels<T>().tanh(hidden);
+    gru_kernels<T>().tanh(hidden);
   }
 
   Architecture sizes;

@@ -82,7 +82,7 @@ class MonotonicLoss final : public Loss {
       for (std::size_t t = 0; t < steps.size(); ++t) {
         if (t > 0) copy(steps[t].rows(previous_), steps[t - 1].rows(states_));
         layers_.decoder.state.forward(steps[t].rows(from_state_), steps[t].rows(previous_));
-        part_kernels<T>().gru(gru_step(steps[t]), steps[t].rows(states_));
+        gru_kernels<T>().gru(gru_step(steps[t]), steps[t].rows(states_));
       }
     });
     dropout.apply(states_, Dropout::kDecoderState);
@@ -97,7 +97,7 @@ class MonotonicLoss final : public Loss {
     d_state_.set_zero(std::ssize(forced.sources), states_.cols);
     forced.in_parts_of_sources(executor_, [&](const std::vector<Step>& steps) {
       std::for_each(steps.rbegin(), steps.rend(), [&](const Step& step) {
-        part_kernels<T>().gru_backward(gru_step(step), d_state_.row_block(step.sources), step.rows(states_));
+        gru_kernels<T>().gru_backward(gru_step(step), d_state_.row_block(step.sources), step.rows(states_));
         layers_.decoder.state.backward(d_state_.row_block(step.sources), step.rows(from_state_), true);
       });
     });

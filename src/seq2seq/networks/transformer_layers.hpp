@@ -5,6 +5,7 @@
 #include <deque>
 #include <optional>
 
+#include "nn/block.hpp"
 #include "seq2seq/networks/network.hpp"
 
 namespace heed::seq2seq::detail {
@@ -62,6 +63,14 @@ template <class T>
 struct StackLayers {
   StackLayers(Parameters<T>& all, const Architecture& a, Index tokens, bool in_decoder)
       : is_decoder(in_decoder),
+        shape{.width = a.width,
+              .heads = a.heads,
+              .kv_heads = a.heads,
+              .head_width = a.width / a.heads,
+              .hidden = a.feed_forward,
+              .norm_first = true,
+              .causal = in_decoder,
+              .cross_attention = in_decoder},
         embedding(all, in_decoder ? "target.embedding" : "source.embedding", tokens, a.width),
         norm(all, name() + ".norm", a.width) {
     for (Index i = 0; i < a.layers; ++i) blocks.emplace_back(all, name() + "." + std::to_string(i), a, in_decoder);
@@ -69,6 +78,7 @@ struct StackLayers {
   std::string name() const { return is_decoder ? "decoder" : "encoder"; }
 
   bool is_decoder;
+  BlockShape shape;
   Embedding<T> embedding;
   LayerNorm<T> norm;
   std::deque<BlockLayers<T>> blocks;

@@ -1,7 +1,7 @@
 // Luong's local attention with a predicted position. For a source of m tokens, the window's centre is
 //   p = (m - 1) · σ(centre(tanh(hidden(sₜ₋₁))))
-// Tokens further than D from it are hidden, and the others' weights are multiplied by a Gaussian of deviation D / 2.
-// The Gaussian is added to the scores, so the weights still sum to 1.
+// TokenTexts further than D from it are hidden, and the others' weights are multiplied by a Gaussian of deviation D
+// / 2. The Gaussian is added to the scores, so the weights still sum to 1.
 #pragma once
 
 #include <cmath>
@@ -25,7 +25,7 @@ class Window {
 
   void predict(const Step& step, const MatrixOf<T>& previous) const {
     layers_.hidden.forward(step.rows(hidden_), step.rows(previous));
-    part_kernels<T>().tanh(step.rows(hidden_));
+    gru_kernels<T>().tanh(step.rows(hidden_));
     layers_.centre.forward(step.rows(logit_), step.rows(hidden_));
   }
 

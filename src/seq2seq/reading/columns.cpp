@@ -17,7 +17,7 @@ std::optional<std::size_t> whole_number(std::string_view text) {
 
 class Table {
  public:
-  Table(Rows rows, const std::optional<Row>& header) : rows_(rows), header_(header) {
+  Table(RowSpan rows, const std::optional<Row>& header) : rows_(rows), header_(header) {
     std::map<std::size_t, Index> rows_by_width;
     for (const Row& row : rows) {
       ++rows_by_width[row.cells.size()];
@@ -115,7 +115,7 @@ class Table {
     return {left[0], left[1]};
   }
 
-  Rows rows_;
+  RowSpan rows_;
   const std::optional<Row>& header_;
   std::size_t width_;          // the header's, or that of most rows
   std::vector<Index> filled_;  // for each column, the rows that have text in it

@@ -25,7 +25,7 @@ bool has_other_script(std::string_view text) {
   return std::ranges::any_of(text, [](unsigned char byte) { return byte >= 0xC9; });
 }
 
-Look look_of(const std::string& cell, std::size_t column, Rows below) {
+Look look_of(const std::string& cell, std::size_t column, RowSpan below) {
   Symbols symbols;
   for (const Row& row : below) symbols.add(row[column]);
   if (cell.empty() || symbols.texts < 2 || 2 * symbols.texts < std::ssize(below)) return Look::kUnknown;
@@ -47,7 +47,7 @@ Look look_of(const std::string& cell, std::size_t column, Rows below) {
   return !has_latin && has_other_kind && is_latin_word ? Look::kLikeNames : Look::kUnknown;
 }
 
-Look look_of(const Row& row, Rows below) {
+Look look_of(const Row& row, RowSpan below) {
   // Dictionaries begin with entries such as <unk> and !SIL, whose phones no word has.
   if (row[0].find_first_of("<[{!+-") == 0 || (!row[0].empty() && row[1].starts_with(row[0]))) return Look::kLikePairs;
   below = below.first(std::min(below.size(), kMostRowsCompared));
@@ -57,7 +57,7 @@ Look look_of(const Row& row, Rows below) {
 }
 
 // The rows before `first` have one cell each, and so are no pairs.
-std::optional<std::size_t> find_header(Rows rows, std::size_t first, bool is_promised) {
+std::optional<std::size_t> find_header(RowSpan rows, std::size_t first, bool is_promised) {
   const auto titles_end = [&](std::size_t header) {
     return std::find_if(&rows[first], &rows[header], [&](const Row& row) {
       if (row.filled() < 2) return false;

@@ -33,7 +33,7 @@ std::vector<Pair> plain_pairs(std::span<const Line> lines, bool has_header) {
 }
 
 // JSON, for one, has a comma on each line too.
-void check_is_csv(Rows rows) {
+void check_is_csv(RowSpan rows) {
   const auto is_record = [](const Row& row) {
     return row[0].find_first_of("{[(") == 0 && row[0].find_first_of("\"'") <= 2;
   };

@@ -6,13 +6,13 @@
 namespace heed::seq2seq::detail {
 
 struct Row {
-  Tokens cells;  // tidy, and some may be empty
+  TokenTexts cells;  // tidy, and some may be empty
   Index line = 0;
 
   Index filled() const;
   const std::string& operator[](std::size_t column) const;  // empty beyond the last
 };
-using Rows = std::span<const Row>;
+using RowSpan = std::span<const Row>;
 
 // In place of a separator: white space ends the first cell, a dictionary's word, and the second is all the rest.
 inline constexpr char kSpaces = 0;

@@ -1,0 +1,31 @@
+#include "heed/safetensors.hpp"
+
+#include "base/errors.hpp"
+#include "io/tensor_files.hpp"
+
+namespace heed {
+
+Safetensors::Safetensors(const std::filesystem::path& path) : files_(std::make_shared<detail::TensorFiles>(path)) {}
+
+std::vector<std::string> Safetensors::names() const {
+  std::vector<std::string> names;
+  for (const auto& entry : files_->all()) names.push_back(entry.first);
+  return names;
+}
+
+bool Safetensors::contains(const std::string& name) const { return files_->all().contains(name); }
+std::vector<Index> Safetensors::shape(const std::string& name) const { return files_->at(name).shape; }
+std::string Safetensors::type(const std::string& name) const { return files_->at(name).type_name; }
+
+std::pair<Index, Index> Safetensors::matrix_size(const std::string& name) const {
+  const detail::StoredTensor& tensor = files_->at(name);
+  detail::require(tensor.type != detail::Type::other, "tensor ", name, " is ", tensor.type_name,
+                  ", but must be F64, F32, F16 or BF16");
+  return {tensor.rows, tensor.cols};
+}
+
+void Safetensors::read(const std::string& name, const detail::Tensor& matrix) const {
+  files_->at(name).read_rows(0, detail::matrix_of(matrix));
+}
+
+}  // namespace heed

@@ -1,1 +1,0 @@
-heed_kernel_sources(packing.cpp)
