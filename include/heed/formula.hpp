@@ -29,8 +29,8 @@ void softmax(Scores& S, Exp exp) {
   const auto largest = S.rowwise().maxCoeff().eval();
   S.colwise() -= largest;
   S.array() = exp(S.array());
-  const auto sums = S.rowwise().sum().eval();
-  S.array().colwise() /= sums.array();
+  const auto inverse_sums = S.array().rowwise().sum().inverse().eval();
+  S.array().colwise() *= inverse_sums;
 }
 
 // Each query's output is the mean of the values, by its weights.

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "attention/score_terms.hpp"
+#include "base/compiler.hpp"
 #include "base/scratch.hpp"
 #include "kernels/attention/dropout.hpp"
 #include "kernels/attention/sparse/best_keys.hpp"
@@ -184,7 +185,7 @@ class Exact {
     Sum sums[kChains] = {}, total = 0;
     Index c = 0;
     for (; c + kChains <= size; c += kChains) {
-      for (Index k = 0; k < kChains; ++k) sums[k] += a[c + k] * b[c + k];
+      HEED_UNROLL for (Index k = 0; k < kChains; ++k) sums[k] += a[c + k] * b[c + k];
     }
     for (; c < size; ++c) total += a[c] * b[c];
     for (const Sum sum : sums) total += sum;

@@ -33,14 +33,15 @@ struct Cutter {
   Cutter(const Problem& problem, const Sequence& of, Index index)
       : sequence(of), head(index), kv_head(problem.group == 1 ? index : index / problem.group) {}
 
-  HEED_INLINE Matrix by_query(const Tensor& t) const {
-    return given(t) ? matrix_of(t, sequence.batch, head).row_block(sequence.queries) : Matrix{};
+  // What is not given stays empty.
+  HEED_INLINE void by_query(const Tensor& t, Matrix& part) const {
+    if (given(t)) part = matrix_of(t, sequence.batch, head).row_block(sequence.queries);
   }
-  HEED_INLINE Matrix by_key(const Tensor& t) const {
-    return matrix_of(t, sequence.batch, kv_head).row_block(sequence.keys);
+  HEED_INLINE void by_key(const Tensor& t, Matrix& part) const {
+    part = matrix_of(t, sequence.batch, kv_head).row_block(sequence.keys);
   }
-  HEED_INLINE Matrix by_pair(const Tensor& t) const {
-    return given(t) ? matrix_of(t, sequence.batch, head).block(sequence.queries, sequence.keys) : Matrix{};
+  HEED_INLINE void by_pair(const Tensor& t, Matrix& part) const {
+    if (given(t)) part = matrix_of(t, sequence.batch, head).block(sequence.queries, sequence.keys);
   }
 };
 
@@ -81,16 +82,16 @@ Head head_of(const Problem& problem, const Sequence& sequence, Index index) {
     head.source.pages = &problem.cache->pages_of(sequence.index);
     head.source.head = sequence.batch * problem.kv_heads + cut.kv_head;
   } else {
-    head.source.keys = cut.by_key(problem.keys);
-    head.source.values = cut.by_key(problem.values);
+    cut.by_key(problem.keys, head.source.keys);
+    cut.by_key(problem.values, head.source.values);
   }
-  head.queries = cut.by_query(problem.queries);
-  head.mask = cut.by_pair(problem.mask);
-  head.bias = cut.by_pair(problem.bias);
-  head.output = cut.by_query(problem.outputs.output);
-  head.maximum = cut.by_query(problem.outputs.maximum);
-  head.sum = cut.by_query(problem.outputs.sum);
-  head.weights = cut.by_pair(problem.outputs.weights);
+  cut.by_query(problem.queries, head.queries);
+  cut.by_pair(problem.mask, head.mask);
+  cut.by_pair(problem.bias, head.bias);
+  cut.by_query(problem.outputs.output, head.output);
+  cut.by_query(problem.outputs.maximum, head.maximum);
+  cut.by_query(problem.outputs.sum, head.sum);
+  cut.by_pair(problem.outputs.weights, head.weights);
   head.slope = options.alibi_slopes.empty() ? 0 : options.alibi_slopes[static_cast<std::size_t>(index)];
   head.sink = options.sinks.empty() ? -HUGE_VAL : options.sinks[static_cast<std::size_t>(index)];
   head.query_seed = dropout_seed(0x243f6a88U, options, sequence.index, index);
@@ -103,13 +104,13 @@ HeadGradients head_gradients_of(const Problem& problem, const GradientTensors& a
                                 Index index) {
   const Cutter cut(problem, sequence, index);
   HeadGradients own;
-  own.d_output = cut.by_query(all.d_output);
-  own.queries = cut.by_query(all.queries);
-  own.keys = cut.by_key(all.keys);
-  own.values = cut.by_key(all.values);
-  own.bias = cut.by_pair(all.bias);
-  own.sink_terms = cut.by_query(all.sink_terms);
-  own.shares = cut.by_query(all.shares);
+  cut.by_query(all.d_output, own.d_output);
+  cut.by_query(all.queries, own.queries);
+  cut.by_key(all.keys, own.keys);
+  cut.by_key(all.values, own.values);
+  cut.by_pair(all.bias, own.bias);
+  cut.by_query(all.sink_terms, own.sink_terms);
+  cut.by_query(all.shares, own.shares);
   return own;
 }
 

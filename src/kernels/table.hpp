@@ -26,8 +26,8 @@ struct Kernels {
   BlockSizes sizes;
   Kernel formula, few_keys, tiles, fast_tiles, decode, backward;
   EdgeKernels edges;
-  // Tells whether the rows, times the factor, are too short for the square of a score to overflow.
-  bool (*is_moderate)(const Matrix& tokens, double factor);
+  // Tells whether a tile's rows, times the factor, are too short for the square of a score to overflow.
+  bool (*is_moderate)(const Matrix& tile, double factor);
   void (*copy)(const Matrix& from, const Matrix& to);  // converts between the storage types too
 };
 

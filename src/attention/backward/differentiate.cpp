@@ -78,9 +78,12 @@ bool are_moderate(const Problem& problem, Index workers, std::initializer_list<O
     for (const Operand& operand : operands) {
       const Range rows = sequence.*operand.rows;
       const Range chunk = rows.piece(task % chunks, round_up(divide_up(rows.size(), chunks), kTileKeys));
-      for (Index h = 0; h < operand.tensor.shape[1] && !chunk.empty(); ++h) {
-        if (!is_moderate(matrix_of(operand.tensor, sequence.batch, h).row_block(chunk), operand.factor))
-          all_are = false;
+      // All heads take their turn at a tile, since heads that lie side by side share its pages.
+      for (Index k = 0; k * kTileKeys < chunk.size(); ++k) {
+        for (Index h = 0; h < operand.tensor.shape[1]; ++h) {
+          const Matrix tile = matrix_of(operand.tensor, sequence.batch, h).row_block(chunk.piece(k, kTileKeys));
+          if (!is_moderate(tile, operand.factor)) all_are = false;
+        }
       }
     }
   });

@@ -58,13 +58,9 @@ std::uint64_t clear_doubted(Matrix& tile, const Matrix& stored, T* room, bool st
 
 // The square of a product of two such rows is finite. A tile's sum stands in for each of its rows.
 template <class T>
-bool is_moderate(const Matrix& tokens, double factor) {
+bool is_moderate(const Matrix& tile, double factor) {
   constexpr double kLimit = sizeof(T) == 4 ? 1e19 : 1e153;
-  for (Index first = 0; first < tokens.rows; first += kTileKeys) {
-    const Matrix tile = tokens.row_block({first, smaller(first + kTileKeys, tokens.rows)});
-    if (!(sum_of_squares(tile, T(1)) * factor * factor < kLimit)) return false;
-  }
-  return true;
+  return sum_of_squares(tile, T(1)) * factor * factor < kLimit;
 }
 
 template std::uint64_t find_doubted<float>(const Matrix&, bool);

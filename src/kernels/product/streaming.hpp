@@ -38,7 +38,7 @@ struct StreamedProduct {
 
 inline constexpr int kWidestStream = 8;
 
-// Computes one strip. Waiting for memory hides the loop's own cost, so it is not unrolled.
+// Computes one strip of C.
 template <int Rows, int Vectors, class T, class Stored>
 HEED_NOINLINE void stream_strip(const StreamedProduct<T, Stored>& p, Index row, Index column) {
   constexpr Index kVectorStored = kLanes<T> * sizeof(Stored);
@@ -53,6 +53,7 @@ HEED_NOINLINE void stream_strip(const StreamedProduct<T, Stored>& p, Index row, 
   }
   Vector<T> sums[Rows * Vectors];
   HEED_UNROLL for (auto& sum : sums) sum = Vector<T>{};
+  HEED_UNROLL_BY(2)
   for (const T* const end = a + p.depth; a != end; ++a, b += b_step, fetch += fetch_step) {
     HEED_UNROLL for (Index at = 0; at < Vectors * kVectorStored; at += kCacheLine) prefetch_line(fetch + at);
     add_products<Rows, Vectors>(sums, a, a_step, b);

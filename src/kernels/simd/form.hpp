@@ -1,4 +1,4 @@
-// Which form this folder takes, and the hints that compilers spell differently.
+// This folder takes one of three forms.
 //   extensions  GCC's and Clang's vector types. The default
 //   intrinsics  standard C++ with x86 intrinsics, as MSVC needs (HEED_SIMD_INTRINSICS)
 //   plain       standard C++ alone, for any compiler (HEED_SIMD_PLAIN)
@@ -22,19 +22,6 @@
 #elif HEED_X86_BYTES == 16
 #include <emmintrin.h>
 #endif
-
-#ifdef HEED_HAS_GNU_EXTENSIONS
-#define HEED_PRAGMA(text) _Pragma(#text)
-#define HEED_UNROLL_BY(count) HEED_PRAGMA(GCC unroll count)
-#define HEED_RESTRICT __restrict
-#elif defined(_MSC_VER)
-#define HEED_UNROLL_BY(count)  // it has no such pragma, and unrolls short loops of fixed length unasked
-#define HEED_RESTRICT __restrict
-#else
-#define HEED_UNROLL_BY(count)
-#define HEED_RESTRICT
-#endif
-#define HEED_UNROLL HEED_UNROLL_BY(32)
 
 namespace heed::detail::HEED_ISA {
 
