@@ -44,8 +44,8 @@ function(heed_find_native_target result)
   set(folder ${PROJECT_BINARY_DIR}/native_target)
   heed_write_target_rows(${folder})
   try_run(heed_native_status heed_native_compiles ${folder} ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/native_target.cpp
-          CMAKE_FLAGS "-DINCLUDE_DIRECTORIES=${PROJECT_SOURCE_DIR}/src;${folder}" CXX_STANDARD 17
-          COMPILE_OUTPUT_VARIABLE log RUN_OUTPUT_VARIABLE name)
+          CMAKE_FLAGS "-DINCLUDE_DIRECTORIES=${PROJECT_SOURCE_DIR}/include;${PROJECT_SOURCE_DIR}/src;${folder}"
+          CXX_STANDARD 17 COMPILE_OUTPUT_VARIABLE log RUN_OUTPUT_VARIABLE name)
   if(NOT name IN_LIST heed_known_targets)
     message(FATAL_ERROR "heed: the processor's instruction set could not be found out.\n${log}${name}")
   endif()
