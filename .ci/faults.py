@@ -13,7 +13,12 @@ ROOT = Path(__file__).resolve().parent.parent
 
 # The programs that must catch a fault, by its folder of src/.
 CORE_TESTS = ["test_vectors", "test_api", "test_memory", "test_threads", "test_sparse", "test_attention", "test_cache"]
-TESTS = {"nn": ["test_parts", "test_nn"], "transformer": ["test_transformer"], "seq2seq": ["test_seq2seq"]}
+TESTS = {
+    "nn": ["test_parts", "test_nn"],
+    "search": ["test_transformer"],
+    "transformer": ["test_transformer"],
+    "seq2seq": ["test_seq2seq"],
+}
 
 # What goes wrong, the file in src/, the right text, the wrong text.
 FAULTS = [
@@ -23,10 +28,10 @@ FAULTS = [
     ("dropout ignores the head", "attention/heads.cpp", ">> 32, sequence, head}", ">> 32, sequence}"),
     ("global keys break causality", "attention/heads.cpp", "options.causal ? highest : kFar", "kFar"),
     ("a merge forgets to rescale", "attention/merge.cpp", "sum * std::exp(maximum - top)", "sum"),
-    ("every part has the sink", "attention/forward.cpp", "if (part > 0) head.sink = -HUGE_VAL;", ""),
+    ("every part has the sink", "attention/dense/forward.cpp", "if (part > 0) head.sink = -HUGE_VAL;", ""),
     (
         "parts merge overflowed maxima",
-        "attention/forward.cpp",
+        "attention/dense/forward.cpp",
         "resolve(plan, at.entry.shape, {&query, 1}, scratch);",
         "",
     ),
@@ -37,10 +42,10 @@ FAULTS = [
     ("backward loses its copies", "attention/backward/tasks.cpp", "bundle.add_up_copies();", ""),
     ("backward trusts any saved state", "attention/backward/differentiate.cpp", "Path::tiles ? 16", "Path::tiles ? 1e300"),
     ("a share takes all the weight", "attention/backward/shares.cpp", "fraction > 1 ? 1 : fraction", "1"),
-    ("backward overlooks outliers", "attention/backward/differentiate.cpp", "!inputs_are_moderate(problem, workers)", "false"),
+    ("backward overlooks large inputs", "attention/backward/differentiate.cpp", "!inputs_are_moderate(problem, workers)", "false"),
     ("adjacent blocks count as shared", "base/overlap.cpp", "first.size() <= gap", "first.size() < gap"),
     ("extreme options take the fast path", "attention/problem.cpp", "is_far_out(scale) || ", ""),
-    ("the exact fallback drops ALiBi", "attention/score_terms.hpp", "bias - head.slope *", "bias - 0 *"),
+    ("the exact fallback drops ALiBi", "attention/score_terms.hpp", "offset, head.slope)", "offset, 0)"),
     ("a dropped rescale", "kernels/attention/dense/tiles.cpp", "block.tiles > 0, keep", "block.tiles > 0"),
     ("overflowed scores go unnoticed", "kernels/attention/dense/tiles.cpp", "squares += raw.squares;", ""),
     ("a cleared value hides its NaN", "kernels/attention/score_tile.cpp", "score, splat(kNaN<T>)", "score, score"),
@@ -67,12 +72,12 @@ FAULTS = [
     ("no input stands out", "nn/balance.cpp", "kStandsOut = 2", "kStandsOut = 1e30F"),
     ("a rotation is not undone", "nn/rotate.cpp", "inverse ? -1 : 1", "1"),
     ("Adam does not clip", "nn/adam.cpp", "clip * gradients[i]", "gradients[i]"),
-    ("a layer forgets cached positions", "nn/staged_tokens.cpp", "caches_[i]->size()", "0"),
+    ("a layer forgets cached positions", "nn/attention_sublayer.cpp", "caches_[i]->size()", "0"),
     ("a sequence forgets its positions", "transformer/passes.cpp", "held[i] + j", "j"),
     ("token types are ignored", "transformer/passes.cpp", "types.empty() ? 0 : types[i][j]", "0"),
     ("later keys share buckets", "transformer/relative_positions.cpp", "causal ? 0 : buckets", "0"),
     ("a gate is loaded last", "transformer/loading.cpp", "insert(expansion.begin()", "insert(expansion.end()"),
-    ("logits stay in the wrong row", "transformer/generation.cpp", "i >= 0 && places[i] != i", "false"),
+    ("logits stay in the wrong row", "search/decoder_paths.cpp", "i >= 0 && places[i] != i", "false"),
     ("all members share a seed", "seq2seq/learner.cpp", " + static_cast<std::uint64_t>(member)", ""),
     ("a resumed training starts again", "seq2seq/checkpoint.cpp", 'file.integer("step")', "0"),
     ("any model may replace one", "seq2seq/model_place.cpp", "kMostLoss = 0.1", "kMostLoss = 1"),
@@ -98,8 +103,8 @@ def plant_all(copy: Path) -> None:
         shutil.copytree(ROOT / folder, copy / folder, dirs_exist_ok=True, copy_function=shutil.copy)
     shutil.copy(ROOT / "CMakeLists.txt", copy)
     build = copy / "build"
-    off = [f"-DHEED_{name}=OFF" for name in ("TARGET_IS_X86_64", "BUILD_EXAMPLES", "INSTALL")]
-    subprocess.run(["cmake", "-S", copy, "-B", build, *off], check=True, stdout=subprocess.DEVNULL)
+    off = [f"-DHEED_{name}=OFF" for name in ("UNITY_BUILD", "BUILD_EXAMPLES", "INSTALL")]
+    subprocess.run(["cmake", "-S", copy, "-B", build, "-DHEED_TARGETS=baseline", *off], check=True, stdout=subprocess.DEVNULL)
     if not all(passes(build, test) for tests in (CORE_TESTS, *TESTS.values()) for test in tests):
         sys.exit("The tests fail with no fault planted.")
 

@@ -34,7 +34,7 @@ stage_aarch64() {
   # The cross compiler's C library comes without iconv's encodings.
   [[ -d $sources/libc ]] || { apt_download download libc6:arm64 && dpkg-deb --extract "$sources"/libc6_*.deb "$sources/libc"; }
   local -x GCONV_PATH=$sources/libc/usr/lib/aarch64-linux-gnu/gconv
-  configure aarch64 -DCMAKE_UNITY_BUILD=ON -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ \
+  configure aarch64 -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ \
     -DCMAKE_CROSSCOMPILING_EMULATOR='qemu-aarch64;-L;/usr/aarch64-linux-gnu' \
     -DCMAKE_DISABLE_FIND_PACKAGE_utf8proc=ON -DFETCHCONTENT_SOURCE_DIR_HEED_UTF8PROC="$sources/utf8proc"
   build_and_test aarch64 "${library_tests[@]}"
@@ -86,8 +86,7 @@ stage_windows() (
   mkdir -p "$WINEPREFIX" && wineserver --persistent &>/dev/null && trap 'wineserver --kill' EXIT
   wineboot --init &>/dev/null
   for shared in OFF ON; do
-    configure windows-$shared "${mingw[@]}" "${headers[@]}" -DHEED_BUILD_EXAMPLES=ON -DBUILD_SHARED_LIBS=$shared \
-      -DCMAKE_UNITY_BUILD=ON
+    configure windows-$shared "${mingw[@]}" "${headers[@]}" -DHEED_BUILD_EXAMPLES=ON -DBUILD_SHARED_LIBS=$shared
     cmake --build "$work/windows-$shared" --target embed smooth all -- --quiet # by name, as a missing library leaves them out
     ctest --test-dir "$work/windows-$shared" --output-on-failure --no-tests=error --parallel "$CMAKE_BUILD_PARALLEL_LEVEL"
   done
@@ -101,7 +100,7 @@ stage_wasm() {
   # Emscripten 3.1.6 takes Node's fetch() for a browser's.
   local node=(node --no-experimental-fetch)
   local emscripten=(--toolchain /usr/share/emscripten/cmake/Modules/Platform/Emscripten.cmake "${headers[@]}")
-  configure wasm "${emscripten[@]}" -DHEED_BUILD_TESTS=ON -DCMAKE_UNITY_BUILD=ON -DCMAKE_CROSSCOMPILING_EMULATOR="${node[0]};${node[1]}"
+  configure wasm "${emscripten[@]}" -DHEED_BUILD_TESTS=ON -DCMAKE_CROSSCOMPILING_EMULATOR="${node[0]};${node[1]}"
   cmake --build "$work/wasm" -- --quiet
   ctest --test-dir "$work/wasm" --output-on-failure --no-tests=error --parallel "$CMAKE_BUILD_PARALLEL_LEVEL"
   cmake -S bench/wasm -B "$work/wasm-bench" "${emscripten[@]}" -DCMAKE_BUILD_TYPE=Release \

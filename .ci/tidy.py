@@ -15,9 +15,10 @@ def main() -> None:
     # Kernels are compiled once for each instruction set. Checking the last, the widest, is enough.
     database = Path(build, "compile_commands.json")
     commands = {entry["file"]: entry for entry in json.loads(database.read_text())}
-    # The benchmark and the consumer are projects of their own. Their files are compiled as an example's are.
+    # The benchmark, the consumer and CMake's probe are projects of their own. They are compiled as an example is.
     example = commands[str(Path("examples/with_eigen.cpp").resolve())]
-    outside = example | {"command": example["command"] + " -march=native -DBENCH_TOOLCHAIN='\"\"'"}
+    flags = f" -march=native -DBENCH_TOOLCHAIN='\"\"' -I{Path('src').resolve()} -I{Path(build, 'generated').resolve()}"
+    outside = example | {"command": example["command"] + flags}
 
     # Most of the time goes into walking headers, so the files of one target are joined.
     groups: dict[str, list[str]] = defaultdict(list)

@@ -4,6 +4,8 @@
 #include <fstream>
 #include <sstream>
 
+#include "base/compiler.hpp"
+
 namespace heed::detail {
 namespace {
 
@@ -42,7 +44,7 @@ std::optional<Index> quota_in(const std::string& folder, bool unified) {
 
 }  // namespace
 
-std::optional<Index> cpu_quota(const std::string& root) {
+HEED_COLD std::optional<Index> cpu_quota(const std::string& root) {
   std::optional<Index> tightest;
   std::ifstream mounts(root + "/proc/self/mountinfo");
   // number parent device top mount_point options [tags...] - type source controllers

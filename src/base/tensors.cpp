@@ -6,9 +6,9 @@
 namespace heed::detail {
 
 std::string shape_text(const Tensor& tensor) {
-  const auto size = [&](int axis) { return std::to_string(tensor.shape[axis]); };
-  if (tensor.form == Form::matrix) return size(2) + " x " + std::to_string(tensor.shape[1] * tensor.shape[3]);
-  return "[" + size(0) + ", " + size(1) + ", " + size(2) + ", " + size(3) + "]";
+  const Index* shape = tensor.shape;
+  if (tensor.form == Form::matrix) return joined(shape[2], " x ", shape[1] * shape[3]);
+  return joined("[", shape[0], ", ", shape[1], ", ", shape[2], ", ", shape[3], "]");
 }
 
 Tensor dense_tensor(Type type, void* data, const Axes& shape) {

@@ -40,6 +40,13 @@ class Caches final : public CachedKeys {
   const CacheList* list_;
 };
 
+[[noreturn]] HEED_COLD void refuse_mismatch(const char* field, Index index, std::optional<Index> own,
+                                            std::optional<Index> first) {
+  const auto text = [](std::optional<Index> size) { return size ? joined(*size) : "unset"; };
+  refuse("the caches differ in shape: ", field, " is ", text(own), " in caches[", index, "], and ", text(first),
+         " in caches[0]");
+}
+
 void check_shapes_match(const CacheList& caches) {
   if (caches.count == 0) return;
   const CacheStore* const first = caches.at(caches.list, 0);
@@ -49,10 +56,7 @@ void check_shapes_match(const CacheList& caches) {
     const CacheShape &own = cache->shape(), &wanted = first->shape();
     if (own.batch != 1) refuse("caches[", index, "] has a batch of ", own.batch, ", but attend_all needs 1");
     const auto check = [&](const char* field, std::optional<Index> a, std::optional<Index> b) {
-      const auto text = [](std::optional<Index> size) { return size ? std::to_string(*size) : "unset"; };
-      if (a == b) return;
-      refuse("the caches differ in shape: ", field, " is ", text(a), " in caches[", index, "], and ", text(b),
-             " in caches[0]");
+      if (a != b) refuse_mismatch(field, index, a, b);
     };
     check("kv_heads", own.kv_heads, wanted.kv_heads);
     check("key_width", own.key_width, wanted.key_width);

@@ -1,8 +1,7 @@
 #!/bin/sh
 # Usage: check.sh [--quick] [CMAKE_ARGUMENT...]
 # Builds and runs the project beside this script, outside the checkout, once for each way of getting heed.
-# With CMAKE_CXX_COMPILER_LAUNCHER=ccache and the arguments of the checkout's own build, its objects are reused.
-# --quick takes only the ways that need no others: add_subdirectory, and an installed static library.
+# --quick takes only these ways: a copied header, add_subdirectory, and an installed static library.
 set -eu
 quick=false
 if [ "${1:-}" = --quick ]; then
@@ -40,16 +39,26 @@ consume() {
   build consumer "$@"
   printf '%s: ' "$1"
   "$1/consumer"
+  quietly ctest --test-dir "$1"
 }
 
-# No cache helps with a clone, so it gets the baseline kernels only.
-$quick || consume fetch_content "$@" -DHEED_GIT_URL="file://$work/repository" -DHEED_TARGET_IS_X86_64=OFF
-consume add_subdirectory "$@" -DHEED_DIRECTORY="$root"
+mkdir -p copied/heed
+cp "$root/include/heed/formula.hpp" copied/heed
+c++ -std=c++17 -Wall -Wextra -Wconversion -Werror -Icopied -isystem /usr/include/eigen3 consumer/formula.cpp -o copied/formula
+copied/formula
 
+$quick || consume fetch_content "$@" -DHEED_GIT_URL="file://$work/repository" -DHEED_TARGETS=baseline
+consume add_subdirectory "$@" -DHEED_DIRECTORY="$root" -DHEED_TARGETS=native -DWITHOUT_LAYERS=ON
+if find add_subdirectory/heed/src/nn -name '*.o' | grep .; then
+  echo "A project that links only heed::attention has built the layers." >&2
+  exit 1
+fi
+
+# The shared library gets every instruction set, so that all that it could export is seen.
 for kind in static shared; do
-  shared=OFF
-  [ $kind = static ] || shared=ON
-  build "$root" library "$@" -DBUILD_SHARED_LIBS=$shared -DHEED_BUILD_TESTS=OFF -DHEED_BUILD_EXAMPLES=OFF \
+  shared=OFF targets=baseline
+  [ $kind = static ] || shared=ON targets=all
+  build "$root" library "$@" -DBUILD_SHARED_LIBS=$shared -DHEED_TARGETS=$targets -DHEED_BUILD_TESTS=OFF -DHEED_BUILD_EXAMPLES=OFF \
     -DHEED_BUILD_SEQ2SEQ=OFF -DCMAKE_INSTALL_PREFIX="$work/prefix"
   quietly cmake --install library
   if grep -rF --include='*.cmake' "$root/" prefix; then
@@ -65,13 +74,14 @@ ldd find_package_shared/consumer | grep -q "moved shared/.*libheed"
 
 # A static heed::seq2seq leaves its own dependencies to the user's linker.
 build "$root" library "$@" -DHEED_BUILD_TESTS=OFF -DHEED_BUILD_EXAMPLES=OFF -DHEED_BUILD_TRANSFORMER=OFF \
-  -DCMAKE_DISABLE_FIND_PACKAGE_nlohmann_json=OFF -DCMAKE_DISABLE_FIND_PACKAGE_utf8proc=OFF
+  -DHEED_TARGETS=baseline -DCMAKE_DISABLE_FIND_PACKAGE_nlohmann_json=OFF -DCMAKE_DISABLE_FIND_PACKAGE_utf8proc=OFF
 quietly cmake --install library --prefix "$work/with seq2seq"
 consume find_package_seq2seq -DCMAKE_PREFIX_PATH="$work/with seq2seq"
-find_package_seq2seq/pairs
 
-# The shared library exports nothing but functions that a header marks.
-nm --dynamic --defined-only --demangle "moved shared"/lib*/libheed.so | cut -d' ' -f3- >exported
+# The shared libraries export nothing but functions that a header marks.
+for library in "moved shared"/lib*/libheed.so "moved shared"/lib*/libheed_attention.so; do
+  nm --dynamic --defined-only --demangle "$library" | cut -d' ' -f3-
+done >exported
 grep -q '^heed::attention\[' exported
 while read -r symbol; do
   name=$(echo "$symbol" | sed -n 's/\[abi:[^]]*\]//g; s/(.*//; s/^heed::\(.*::\)\{0,1\}//p')

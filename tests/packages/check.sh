@@ -26,11 +26,11 @@ check_cpack() {
   dpkg-deb --field packages/heed_*.deb Depends | grep -q 'libeigen3-dev.*libutf8proc-dev.*libstdc++'
   dpkg-deb --extract packages/heed_*.deb deb
   deb/usr/bin/attend "$root/examples/sample.json" >/dev/null
-  consume from_deb 3 -DCMAKE_PREFIX_PATH="$work/deb/usr"
+  consume from_deb 5 -DCMAKE_PREFIX_PATH="$work/deb/usr"
 
   mkdir tarball && tar --extract --file packages/heed-*.tar.gz --strip-components=1 --directory tarball
   local without_utf8proc=(-DCMAKE_PREFIX_PATH="$work/tarball" -DHEED_UTF8PROC_LIBRARY=OFF)
-  consume from_tarball 2 "${without_utf8proc[@]}" -DHEED_COMPONENTS=transformer
+  consume from_tarball 4 "${without_utf8proc[@]}" -DHEED_COMPONENTS=transformer
   for lack in 'seq2seq needs the library utf8proc' 'vision is not installed'; do
     if cmake -S consumer -B lacking "${without_utf8proc[@]}" -DHEED_COMPONENTS="${lack%% *}" >log 2>&1; then false; fi
     grep -q "$lack" log
@@ -40,7 +40,7 @@ check_cpack() {
 check_fetch_content() {
   git clone --quiet --bare "$root" repository
   git -C repository branch --force --quiet tested HEAD
-  consume from_git 2 -DHEED_GIT_URL="file://$work/repository" -DHEED_GIT_TAG=tested -DHEED_BUILD_TRANSFORMER=ON
+  consume from_git 4 -DHEED_GIT_URL="file://$work/repository" -DHEED_GIT_TAG=tested -DHEED_BUILD_TRANSFORMER=ON
 }
 
 check_conan() {
@@ -52,8 +52,8 @@ check_conan() {
   done
   quietly conan create "$root" --no-remote -o 'heed/*:transformer=True' -o 'heed/*:seq2seq=True' \
     -c "tools.cmake.cmake_layout:test_folder=$work/from_conan"
-  grep -q 'out of 3$' log
-  echo "from_conan: 3 programs ran"
+  grep -q 'out of 5$' log
+  echo "from_conan: 5 programs ran"
 }
 
 # Empty ports stand for the libraries that Debian installed.
@@ -70,7 +70,7 @@ check_vcpkg() {
     --host-triplet x64-linux-release --overlay-ports=ports --overlay-ports="$root/cmake/vcpkg" --disable-metrics \
     --binarysource=clear --x-asset-sources=x-block-origin --x-install-root=installed --x-buildtrees-root=trees \
     --x-packages-root=staged --downloads-root=downloads --enforce-port-checks
-  consume from_vcpkg 3 -DCMAKE_PREFIX_PATH="$work/installed/x64-linux-release" -DHEED_COMPONENTS='transformer;seq2seq'
+  consume from_vcpkg 5 -DCMAKE_PREFIX_PATH="$work/installed/x64-linux-release" -DHEED_COMPONENTS='transformer;seq2seq'
   grep -qF "set(PACKAGE_VERSION $(grep -oP '"version": \K"[^"]*"' "$root/cmake/vcpkg/heed/vcpkg.json"))" \
     installed/*/share/heed/heed-config-version.cmake
 }
