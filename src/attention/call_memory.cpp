@@ -5,7 +5,7 @@
 
 namespace heed::detail {
 
-// Aligned by hand, because an aligned allocation costs as much as a small call.
+// The memory is aligned by hand, because an aligned allocation costs as much as a small call.
 CallMemory::CallMemory(Workspace* workspace, Index bytes, Lifetime lifetime)
     : block_(workspace != nullptr ? &workspace->blocks_[lifetime] : nullptr) {
   auto room = static_cast<std::size_t>(bytes + kCacheLine);

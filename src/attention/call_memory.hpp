@@ -7,7 +7,7 @@
 
 namespace heed::detail {
 
-// A call's working memory: borrowed from the user's workspace if there is one, and otherwise allocated.
+// A call's working memory is borrowed from the user's workspace if there is one, and is otherwise allocated.
 class CallMemory {
  public:
   // A call may hold one of each at a time.

@@ -15,7 +15,7 @@
 namespace heed::detail {
 namespace {
 
-// A key that the query sees by position, mask and bias.
+// This is a key that the query sees by position, mask and bias.
 struct Key {
   Index position;
   const KeyRun& run;
@@ -38,7 +38,7 @@ void for_keys_in_reach(const Head& head, Index i, Range keys, Visit visit) {
   }
 }
 
-// The same for listed keys.
+// Does the same for listed keys.
 template <class Visit>
 void for_listed_keys(const Head& head, const Matrix& edge_bias, Index i, const EdgeList& edges, Range keys,
                      Visit visit) {
@@ -167,7 +167,7 @@ class Exact {
     for_listed_keys(head, edge_bias_, i, *listed_, keys, visit);
   }
 
-  // After attend(). From here on, the weights are those of the merged softmax. Returns dOut · its output.
+  // This follows attend(). From here on, the weights are those of the merged softmax. Returns dOut · its output.
   Sum start_gradients(const Head& head, const Matrix& d_output, const Matrix& sink_terms, const Matrix& shares,
                       Index i) {
     widen(d_output, i, d_output_);
@@ -202,7 +202,7 @@ class Exact {
     for (Index c = 0; c < gradient.cols; ++c) row[c * step] = static_cast<T>(row[c * step] + factor * terms[c]);
   }
 
-  // Valid until the next call.
+  // The row is valid until the next call.
   const T* row_of(const Matrix& matrix, Index r) const {
     if (matrix.type != kTypeOf<T>) {
       kernels_for(kTypeOf<T>).copy(matrix.row_block({r, r + 1}), row_major(row_, 1, matrix.cols, 0));
@@ -244,7 +244,7 @@ class Exact {
   }
 
   static Sum flushed(Sum x) { return x < std::numeric_limits<T>::min() ? 0 : x; }
-  // exp(score - maximum), where a score of -inf weighs nothing.
+  // Returns exp(score - maximum), where a score of -inf weighs nothing.
   Sum power(Wide score) const {
     const Wide exponent = score - maximum_;
     return score == kHidden || exponent < -1000 ? 0 : flushed(std::exp(static_cast<double>(exponent)));
@@ -339,7 +339,7 @@ void with_exact(const TaskShape& shape, bool is_backward, const Doubts& doubts, 
                                                       : each(Exact<float>(shape, is_backward, Scratch(scratch)));
 }
 
-// The fallback's memory for one query with a list of keys.
+// This is the fallback's memory for one query with a list of keys.
 struct ListMemory {
   ListMemory(const EdgeShape& of, bool has_top_keys, Scratch&& scratch)
       : edges{scratch.take<Index>(of.edges + 1), scratch.take<Index>(of.edges + 1), 0},

@@ -1,5 +1,5 @@
-// The exact fallback: one query at a time, over its visible keys only, in a type whose range no sum can leave. The
-// kernels doubt the rows in which they met NaN, infinity or overflow, and so need no guards of their own.
+// The exact fallback computes one query at a time, over its visible keys only, in a type whose range no sum can leave.
+// The kernels doubt the rows in which they met NaN, infinity or overflow, and so need no guards of their own.
 #pragma once
 
 #include "kernels/attention/sparse/edge_task.hpp"

@@ -1,4 +1,4 @@
-// Cuts one sequence and head out of a problem's tensors.
+// This file cuts one sequence and head out of a problem's tensors.
 #pragma once
 
 #include "attention/problem.hpp"
@@ -10,7 +10,7 @@ Index offset_of(const Problem& problem, const Sequence& sequence);  // query i s
 PositionRule positions_of(const Problem& problem, const Sequence& sequence);
 Head head_of(const Problem& problem, const Sequence& sequence, Index index);
 
-// [batch, heads, tokens, features], like the inputs. The last three may be absent.
+// These are [batch, heads, tokens, features], like the inputs. The last three may be absent.
 struct GradientTensors {
   Tensor d_output, queries, keys, values;
   Tensor bias;        // stretched over the scores

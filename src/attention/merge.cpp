@@ -13,7 +13,7 @@
 namespace heed::detail {
 namespace {
 
-// row = own * row + others * other, where own + others = 1.
+// Sets row = own * row + others * other, where own + others = 1.
 template <class T>
 void mix_rows(const Matrix& row, double own, const Matrix& other, double others) {
   constexpr Index kLength = 128;

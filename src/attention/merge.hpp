@@ -4,7 +4,7 @@
 
 namespace heed::detail {
 
-// One head's state: n × v, and n × 1 twice in double.
+// One head's state has an output of n × v, and a maximum and a sum of n × 1 in double.
 struct StateRows {
   Matrix output, maximum, sum;
 };

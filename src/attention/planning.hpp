@@ -1,4 +1,4 @@
-// What the plans of dense, sparse and backward passes share.
+// The plans of dense, sparse and backward passes share these parts.
 #pragma once
 
 #include "attention/problem.hpp"
@@ -27,7 +27,7 @@ inline Index take_digit(Index& number, Index base) {
   return digit;
 }
 
-// A plan that has one entry for each sequence.
+// This plan has one entry for each sequence.
 class PlanBySequence {
  public:
   Index entries() const { return problem_.sequences; }

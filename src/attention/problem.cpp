@@ -1,4 +1,5 @@
-// The one place where inputs and options are checked. It hands those of sparse attention to sparse/sparsity.cpp.
+// This is the one place where inputs and options are checked. It hands those of sparse attention to
+// sparse/sparsity.cpp.
 #include "attention/problem.hpp"
 
 #include <cmath>

@@ -1,4 +1,5 @@
-// One checked call. Every tensor is [batch, heads, tokens, features]; the axes that broadcast have stride 0.
+// A problem is one checked call. Every tensor is [batch, heads, tokens, features]; the axes that broadcast have stride
+// 0.
 #pragma once
 
 #include <optional>
@@ -12,7 +13,7 @@
 
 namespace heed::detail {
 
-// The keys and values of a call that lie in the pages of one cache, or of a list of caches of one shape.
+// These keys and values lie in the pages of one cache, or of a list of caches of one shape.
 class CachedKeys {
  public:
   virtual const PageTable& pages_of(Index sequence) const = 0;
@@ -70,7 +71,7 @@ void check_bias_type(const char* name, const Tensor& bias, Type queries);
 // Checks the shapes and types of the outputs, and makes them the problem's, as [batch, heads, tokens, features].
 void shape_outputs(Problem& problem, const Outputs& outputs, const char* output_name);
 
-// Axes of size 1 stretched over [batch, heads, n, m].
+// Returns the tensor with its axes of size 1 stretched over [batch, heads, n, m].
 Tensor broadcast_over_scores(const char* name, const Tensor& tensor, const Problem& problem);
 
 // Where a sequence lies in the tensors.
@@ -91,7 +92,7 @@ inline bool has_lengths_of_last(const Problem& problem, Index index) {
   return last.queries.size() == next.queries.size() && last.keys.size() == next.keys.size();
 }
 
-// A measure of one head's time, in pairs of a query and a key. Reading a key costs as much as a few queries.
+// Returns a measure of one head's time, in pairs of a query and a key. Reading a key costs as much as a few queries.
 inline double effort_of(const Sequence& sequence) {
   return static_cast<double>(sequence.queries.size() + 4) * static_cast<double>(sequence.keys.size() + 1);
 }

@@ -1,4 +1,4 @@
-// Numbers the tasks of a plan, and runs them on an executor with scratch memory for each worker.
+// A schedule numbers the tasks of a plan, and runs them on an executor with scratch memory for each worker.
 #pragma once
 
 #include <atomic>
@@ -12,7 +12,7 @@
 
 namespace heed::detail {
 
-// What a call that promises not to allocate may keep on the stack: for each worker, and for all of them.
+// A call that promises not to allocate may keep this much on the stack: for each worker, and for all of them.
 inline constexpr Index kStackScratchBytes = Index{48} * 1024;
 inline constexpr Index kStackSharedBytes = Index{24} * 1024;
 
@@ -28,7 +28,7 @@ inline Index workers_worth(const Executor& executor, double work) {
   return work < 0x1p19 ? 1 : workers_for(executor, static_cast<Index>(work < 0x1p40 ? work * 0x1p-18 : 0x1p22));
 }
 
-// A worker's scratch memory, as one task divides it.
+// This is a worker's scratch memory, as one task divides it.
 struct TaskMemory {
   HEED_INLINE TaskMemory(const TaskShape& shape, bool is_backward, Scratch&& scratch)
       : heads(scratch.take<Head>(shape.heads)),
@@ -64,7 +64,7 @@ struct Cursor {
   Index number = 0, first_task = 0, shared_offset = 0;
 };
 
-// The totals of a plan that has at least one entry, and the loops over it.
+// A schedule holds the totals of a plan that has at least one entry, and the loops over it.
 template <class Plan>
 class Schedule {
  public:
@@ -83,7 +83,7 @@ class Schedule {
     workers_ = larger(1, smaller(most_workers, tasks_));
   }
 
-  // Of the memory that the functions below take: what tasks share, then each worker's scratch.
+  // The functions below take this much memory: first what tasks share, then each worker's scratch.
   Index bytes() const { return shared_bytes_ + workers_ * scratch_bytes_; }
   Index shared_bytes() const { return shared_bytes_; }
 

@@ -1,5 +1,5 @@
-// The score rule for the code that works a number at a time: the exact fallback, and the formula on scalars that have
-// no kernels.
+// This is the score rule for the code that works a number at a time: the exact fallback, and the formula on scalars
+// that have no kernels.
 #pragma once
 
 #include <algorithm>

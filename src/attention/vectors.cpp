@@ -1,4 +1,5 @@
-// The adapter for plain vectors: copies the rows side by side, and makes the same call as an Eigen user, but
+// The adapter for plain vectors copies the rows side by side. It then makes the same call as an Eigen user, but leaves
+// small problems to the formula.
 // with small problems left to the formula.
 #include "heed/vectors.hpp"
 

@@ -22,13 +22,13 @@ struct TensorPlace {
   Index size = 0;
 };
 
-// For messages: [2, 3].
+// Returns the shape as messages write it, such as [2, 3].
 std::string shape_text(const std::vector<Index>& shape);
 
 void write_safetensors(const std::filesystem::path& path, const Metadata& metadata,
                        const std::vector<TensorPlace>& tensors, std::span<const float> numbers);
 
-// A tensor as the header describes it.
+// This is a tensor as the header describes it.
 struct TensorEntry {
   std::string name;
   std::string type_name;    // as the file spells it

@@ -1,4 +1,4 @@
-// The tensors of a checkpoint: one safetensors file, or the shards that an index names. Only headers are held.
+// The tensors of a checkpoint lie in one safetensors file, or in the shards that an index names. Only headers are held.
 #pragma once
 
 #include <filesystem>
@@ -18,7 +18,7 @@ struct StoredTensor : TensorEntry {
 
 class TensorFiles {
  public:
-  // A file, an index ending in .json, or a folder with model.safetensors or model.safetensors.index.json.
+  // The path is a file, an index ending in .json, or a folder with model.safetensors or model.safetensors.index.json.
   explicit TensorFiles(const std::filesystem::path& path);
 
   const std::map<std::string, StoredTensor>& all() const { return tensors_; }

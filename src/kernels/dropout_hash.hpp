@@ -6,7 +6,7 @@
 
 namespace heed::detail {
 
-// For a query's or a key's number: once for each row and column of a tile.
+// This scrambles a query's or a key's number, once for each row and column of a tile.
 template <class Bits>
 HEED_INLINE Bits scramble(Bits x) {
   x = (x ^ (x >> 16)) * 0x85ebca6bU;
@@ -14,7 +14,7 @@ HEED_INLINE Bits scramble(Bits x) {
   return x ^ (x >> 16);
 }
 
-// For each weight, from the exclusive or of its scrambled query and key. Kept unless below Head::dropped_below.
+// This runs for each weight, on the exclusive or of its scrambled query and key. Kept unless below Head::dropped_below.
 template <class Bits>
 HEED_INLINE Bits dropout_draw(Bits x) {
   x *= 0x9e3779b1U;

@@ -1,4 +1,4 @@
-// The table of attention's kernels, which each target fills.
+// This is the table of attention's kernels, which each target fills.
 #pragma once
 
 #include "base/matrix.hpp"

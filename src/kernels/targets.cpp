@@ -21,7 +21,7 @@ std::string target_names(bool only_built) {
   return names;
 }
 
-// What the environment variable HEED_ISA asks for.
+// This is what the environment variable HEED_ISA asks for.
 struct Cap {
   const Target* named = nullptr;
   Features allowed = ~Features{0};

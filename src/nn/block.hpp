@@ -1,4 +1,4 @@
-// The Transformer block: an encoder's, a decoder's, or a decoder's with cross-attention. Training and inference follow
+// A Transformer block is an encoder's, a decoder's, or a decoder's with cross-attention. Training and inference follow
 // the same run_block(), with steps of their own.
 #pragma once
 

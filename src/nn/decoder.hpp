@@ -1,4 +1,4 @@
-// Decoding through a stack of blocks, with a key-value cache for each sequence and block.
+// A decoder runs a stack of blocks, with a key-value cache for each sequence and block.
 #pragma once
 
 #include <deque>

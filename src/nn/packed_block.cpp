@@ -19,7 +19,8 @@ Activations take_rows(Scratch& scratch, Index rows, Index cols) {
   return {scratch.take<float>(rows * step), rows, cols, step};
 }
 
-// The steps of run_block() for one batch. They change x in place, and the products apply the activation and add x.
+// These are the steps of run_block() for one batch. They change x in place, and the products apply the activation and
+// add x.
 class InferenceSteps {
  public:
   InferenceSteps(const PackedBlock& block, const Activations& x, const Batch& batch, bool last_only,

@@ -1,4 +1,4 @@
-// The Transformer block with packed weights, for inference.
+// This is the Transformer block with packed weights, for inference.
 #pragma once
 
 #include <array>
@@ -22,7 +22,7 @@ struct Norm {
   void apply(const Activations& y, const Activations& x, const Executor& executor) const;
 };
 
-// Packed sequences on their way through the blocks.
+// A batch is packed sequences on their way through the blocks.
 struct Batch {
   std::vector<Index> starts;  // the first row of each, then the number of rows
   View<const float> bias;     // for self-attention, if it has data

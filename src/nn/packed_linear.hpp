@@ -8,7 +8,8 @@
 
 namespace heed::detail {
 
-// y = activation(x·Wᵀ + bias) + residual, with weights that are packed once. Const calls may run concurrently.
+// This layer computes y = activation(x·Wᵀ + bias) + residual, with weights that are packed once. Const calls may run
+// concurrently.
 class PackedLinear {
  public:
   PackedLinear() = default;
@@ -19,7 +20,7 @@ class PackedLinear {
   // Weights in integers need the balance of all of W before any of them is set.
   bool needs_balance() const { return needs_balance_; }
   void set_balance(const Balance& balance) { weights_.set_balance(balance.factors()); }
-  // Any run of W's rows, from float, half or bfloat16 with any steps. Refuses numbers that the format cannot hold.
+  // Sets any run of W's rows, from float, half or bfloat16 with any steps. Refuses numbers that the format cannot hold.
   void set_weights(Index first_row, const Matrix& rows);
   void set_bias(Index first_row, const Matrix& row);  // 1 × count
 
@@ -34,7 +35,7 @@ class PackedLinear {
                const Executor& executor, ScratchMemory* scratch = nullptr) const;
 
  private:
-  // The packed columns of the rows from `row` on that lie side by side.
+  // Returns the packed columns of the rows from `row` on that lie side by side.
   Range columns_from(Index row) const;
 
   Index outputs_ = 0;

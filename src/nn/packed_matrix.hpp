@@ -7,7 +7,7 @@
 
 namespace heed::detail {
 
-// The right operand of many products, depth × cols, in the order that its kernel reads. It starts as zeros.
+// This is the right operand of many products, depth × cols, in the order that its kernel reads. It starts as zeros.
 class PackedMatrix {
  public:
   PackedMatrix() = default;
@@ -15,11 +15,11 @@ class PackedMatrix {
   PackedMatrix(PackedMatrix&&) = default;
   PackedMatrix& operator=(PackedMatrix&&) = default;
 
-  // For a b of float or double that is only ever set as a whole. Each sum then runs over all the depth at once, which
-  // is the order that gives saved seq2seq models their scores.
+  // This is for a b of float or double that is only ever set as a whole. Each sum then runs over all the depth at once,
+  // which is the order that gives saved seq2seq models their scores.
   static PackedMatrix in_one_block(const Matrix& b);
 
-  // See Panels::balance. It comes before any column is set.
+  // Panels::balance explains the factors. It comes before any column is set.
   void set_balance(std::vector<float> factors);
   // Sets the columns from `first` on. False if a finite number is too large for the format.
   bool set_columns(Index first, const Matrix& columns);

@@ -5,12 +5,13 @@
 
 namespace heed::detail {
 
-// y = x·Wᵀ + b and its gradients, in float or double, over parameters that lie elsewhere and may change.
+// This layer computes y = x·Wᵀ + b and its gradients, in float or double, over parameters that lie elsewhere and may
+// change.
 // Rows are tokens, and d_x is the gradient of the loss by x. Nothing is checked.
 class TrainableLinear {
  public:
   TrainableLinear() = default;
-  // weight: outputs × inputs. bias: a contiguous row, or not given.
+  // The weight is outputs × inputs. The bias is a contiguous row, or is not given.
   TrainableLinear(const Matrix& weight, const Matrix& bias) : weight_(weight), bias_(bias) {}
 
   // Takes these parameters, and keeps a packed copy of the weights for the many products until they next change.
@@ -26,7 +27,7 @@ class TrainableLinear {
   PackedMatrix forward_, backward_;
 };
 
-// d_weight = d_yᵀ·x and, if it is given, d_bias = 1ᵀ·d_y. A token with no gradient (padding, a hidden key) adds
+// Sets d_weight = d_yᵀ·x and, if it is given, d_bias = 1ᵀ·d_y. A token with no gradient (padding, a hidden key) adds
 // nothing, though it may hold NaN.
 void linear_parameter_gradients(const Matrix& d_weight, const Matrix& d_bias, const Matrix& d_y, const Matrix& x,
                                 const Executor& executor, Precision precision = Precision::kFull);

@@ -1,4 +1,4 @@
-// What the backward passes on tiles and on listed keys share.
+// The backward passes on tiles and on listed keys share these buffers.
 #pragma once
 
 #include "attention/heads.hpp"
@@ -16,7 +16,7 @@ void fill_zero_in_parallel(const Tensor& tensor, const Executor& executor, Index
 // Gives each query the sink's term that is right if it sees no key. The kernels write the others.
 void start_sink_terms(const GradientTensors& gradients);
 
-// terms: [batch, heads, n, 1], sinks: [1, heads, 1, 1]. Both may be absent.
+// The terms are [batch, heads, n, 1], and the sinks [1, heads, 1, 1]. Both may be absent.
 void add_up_sink_terms(const Tensor& terms, const Tensor& sinks);
 
 }  // namespace heed::detail

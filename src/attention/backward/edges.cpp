@@ -1,6 +1,6 @@
-// Gradients over listed keys. A round's pieces redo their forward pass, write the gradients of their queries, and leave
-// a record of each edge. Then each task adds all those records, in their order, to the gradients that it owns. So no
-// sum depends on the threads, and the graph is never transposed.
+// This file computes gradients over listed keys. A round's pieces redo their forward pass, write the gradients of their
+// queries, and leave a record of each edge. Then each task adds all those records, in their order, to the gradients
+// that it owns. So no sum depends on the threads, and the graph is never transposed.
 #include "attention/backward/buffers.hpp"
 #include "attention/call_memory.hpp"
 #include "attention/sparse/passes.hpp"
@@ -11,7 +11,8 @@
 namespace heed::detail {
 namespace {
 
-// See ScatterTask. Only the rows of keys that many queries see are ever touched in `sums`.
+// These hold the settled sums that a ScatterTask describes. Only the rows of keys that many queries see are ever
+// touched in `sums`.
 struct SettledSums {
   Tensor counts, sums;  // [batch, kv_heads, m, 1] and [batch, kv_heads, m, d + v]
 };

@@ -1,5 +1,5 @@
-// Cuts a backward pass into tasks that never write the same gradient at the same time. It follows from shapes and
-// options alone.
+// The plan cuts a backward pass into tasks that never write the same gradient at the same time. It follows from shapes
+// and options alone.
 #pragma once
 
 #include "attention/heads.hpp"
@@ -38,7 +38,7 @@ class BackwardPlan {
   Range sequences(Index bundle) const { return Range{0, problem_.sequences}.piece(bundle, sequences_each_); }
   Range heads(Index group) const { return Range{0, problem_.heads}.piece(group, heads_each_); }
 
-  // One piece's copies, for the bundle's sequences: tensors that stand in for the caller's, or absent ones.
+  // Lays out one piece's copies for the bundle's sequences. Each stands in for the caller's tensor, or is absent.
   // Returns their bytes. Without memory it only counts.
   Index lay_out_copies(const BundlePlan& plan, void* memory, GradientTensors& copies) const;
 

@@ -1,4 +1,4 @@
-// Gradients from a state that was merged over more keys than the call has.
+// This file serves gradients from a state that was merged over more keys than the call has.
 //
 // The backward tiles use such a state as it is, if they round the scores as the forward pass did. Everything else
 // computes the softmax over the call's own keys anew, and needs two numbers for each query to turn that into its part

@@ -1,4 +1,4 @@
-// Carries out the plan of a backward pass.
+// This file carries out the plan of a backward pass.
 #pragma once
 
 #include "attention/backward/plan.hpp"

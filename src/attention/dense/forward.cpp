@@ -44,7 +44,7 @@ void run_task(const Plan& plan, const Cursor<Plan>& at, Index index, std::byte* 
   const SequencePlan& entry = at.entry;
   const TaskShape& shape = entry.shape;
   const Sequence sequence = sequence_of(problem, at.number);
-  // The digits of a task's number, fastest first: part, panel, group of heads and, if heads are stacked, key head.
+  // The digits of a task's number are, fastest first: part, panel, group of heads and, if heads are stacked, key head.
   // A family is the heads that are cut into groups: those of one key head if stacked, and otherwise all.
   const Index part = take_digit(index, entry.parts);
   const Index panel = entry.panels - 1 - take_digit(index, entry.panels);  // causal: the longest first

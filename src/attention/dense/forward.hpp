@@ -1,4 +1,4 @@
-// Carries out the plan of a dense forward pass. Both functions need the default floating-point modes.
+// This file carries out the plan of a dense forward pass. Both functions need the default floating-point modes.
 #pragma once
 
 #include "attention/dense/plan.hpp"

@@ -179,7 +179,7 @@ void Plan::cut_for_threads(SequencePlan& plan, const Sequence& sequence) const {
   const Index groups = plan.groups_each * (shape.is_stacked ? problem_.kv_heads : 1);
   const double tasks = static_cast<double>(kTasksPerThread * most_workers_) * share_of(sequence);
   const Index wanted = most_workers_ > 1 ? divide_up(larger(1, std::lround(tasks)), plan.parts) : 1;
-  // Panels: enough for the wanted tasks while each keeps two blocks, or one block if a worker would otherwise idle.
+  // There are enough panels for the wanted tasks while each keeps two blocks, or one if a worker would otherwise idle.
   const Index for_threads =
       larger(smaller(divide_up(wanted, groups), blocks / 2), smaller(blocks, smaller(wanted, most_workers_) / groups));
   const Index panel_blocks = divide_up(blocks, larger(divide_up(blocks, kernels_.sizes.panel_blocks), for_threads));

@@ -1,5 +1,5 @@
-// For each sequence of a forward pass: which kernel runs it, how it is cut into tasks, and what memory those need.
-// All that can change a bit of the result follows from shapes and options alone.
+// The plan of a forward pass gives each sequence a kernel, a cut into tasks, and the memory that those need. All that
+// can change a bit of the result follows from shapes and options alone.
 #pragma once
 
 #include <optional>
@@ -8,7 +8,8 @@
 
 namespace heed::detail {
 
-// The forms of the forward pass. Tests send any case through all of them; for a grid, `decode` asks for lists of keys.
+// A forward pass takes one of these paths. Tests send any case through all of them; for a grid, `decode` asks for lists
+// of keys.
 enum class Path { formula, tiles, decode, few_keys, fast_tiles };
 
 struct Request {

@@ -1,4 +1,4 @@
-// A short cut for the calls in which checking and planning would take longer than the arithmetic.
+// This is a short cut for the calls in which checking and planning would take longer than the arithmetic.
 #pragma once
 
 #include "heed/detail/library.hpp"

@@ -1,4 +1,5 @@
-// The passes of a problem that has a sparsity and at least one sequence. They need the default floating-point modes.
+// These are the passes of a problem that has a sparsity and at least one sequence. They need the default floating-point
+// modes.
 #pragma once
 
 #include "attention/heads.hpp"

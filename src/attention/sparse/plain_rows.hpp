@@ -1,5 +1,5 @@
-// Copies of tensors in which each token's features lie side by side. A list picks single tokens, and in any other
-// layout each of their features would be a cache line of its own.
+// This file makes copies of tensors in which each token's features lie side by side. A list picks single tokens, and in
+// any other layout each of their features would be a cache line of its own.
 #pragma once
 
 #include "attention/sparse/plan.hpp"
@@ -8,13 +8,13 @@ namespace heed::detail {
 
 enum class Side { queries, keys };
 
-// The tensor itself if it has plain rows of the kernels' type, and otherwise one in `scratch` that has.
+// Returns the tensor itself if it has plain rows of the kernels' type, and otherwise one in `scratch` that has.
 Tensor with_plain_rows(const Tensor& tensor, const Problem& problem, Scratch& scratch);
 
 // Copies the valid tokens, unless both are the same.
 void copy_tokens(const Tensor& from, const Tensor& to, Side side, const EdgePlan& plan);
 
-// What every pass prepares: the copies of keys and values that its plan wants, and the edges before each row.
+// Every pass prepares the copies of keys and values that its plan wants, and counts the edges before each row.
 class EdgeInputs {
  public:
   void take_memory(const EdgePlan& plan, Scratch& scratch);

@@ -1,4 +1,4 @@
-// Cuts attention over neighbours, a grid or top keys into tasks. No bit of a result depends on the cut.
+// The plan cuts attention over neighbours, a grid or top keys into tasks. No bit of a result depends on the cut.
 #pragma once
 
 #include <optional>
@@ -8,7 +8,7 @@
 
 namespace heed::detail {
 
-// A task on lists: some heads of some queries of one sequence.
+// A task on lists covers some heads of some queries of one sequence.
 struct EdgePiece {
   Range rows, heads;
   Index edges;  // at most, for each head
@@ -23,7 +23,7 @@ struct EdgeEntry {
   static bool is_split() { return false; }
 };
 
-// A worker's scratch memory, as one task divides it.
+// This is a worker's scratch memory, as one task divides it.
 struct EdgeMemory {
   EdgeMemory(const EdgeShape& shape, bool has_top_keys, Scratch&& scratch)
       : heads(scratch.take<EdgeHead>(shape.heads)),

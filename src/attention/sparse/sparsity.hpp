@@ -1,4 +1,4 @@
-// The checked form of neighbours, edge_bias, grid and top_keys.
+// A sparsity is the checked form of neighbours, edge_bias, grid and top_keys.
 #pragma once
 
 #include "heed/detail/tensor.hpp"
@@ -23,10 +23,10 @@ struct Sparsity {
 // Sets problem.sparsity, unless the options are those of dense attention.
 void check_sparsity(Problem& problem);
 
-// For the calls that list their keys although they are dense.
+// This is for the calls that list their keys although they are dense.
 Sparsity every_key_of(const Problem& problem);
 
-// An edge bias or its gradient as [batch, heads, edges, 1].
+// Returns an edge bias or its gradient as [batch, heads, edges, 1].
 Tensor broadcast_over_edges(const Tensor& tensor, const Problem& problem);
 
 // With skips_gaps, pattern_of() needs this first. `starts` has room for one more than the rows of queries.

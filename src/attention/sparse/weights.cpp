@@ -1,4 +1,5 @@
-// The weights of listed keys, as dense or as sparse matrices. Those of a key that is listed twice add up.
+// This file computes the weights of listed keys, as dense or as sparse matrices. Those of a key that is listed twice
+// add up.
 #include <algorithm>
 #include <numeric>
 #include <utility>

@@ -1,4 +1,4 @@
-// The block sizes of a target with vector kernels, which follow from its width.
+// The block sizes of a target with vector kernels follow from its width.
 #include "kernels/attention/query_block.hpp"
 #include "kernels/table.hpp"
 

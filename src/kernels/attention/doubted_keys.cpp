@@ -7,7 +7,7 @@
 namespace heed::detail::HEED_ISA {
 namespace {
 
-// Σ x · (x · factor), as a vector. With a factor of 0 it only tells whether all x are finite.
+// Returns Σ x · (x · factor), as a vector. With a factor of 0 it only tells whether all x are finite.
 template <class T>
 HEED_INLINE Vector<T> squares_of(const T* line, Index length, Index step, T factor) {
   if (step != 1) {

@@ -1,4 +1,4 @@
-// Dropout of one pair of a query and a key.
+// This file decides the dropout of one pair of a query and a key.
 #pragma once
 
 #include "kernels/attention/head.hpp"

@@ -1,4 +1,5 @@
-// One head of one sequence, as plain data. Queries i and keys j count from the start of the sequence.
+// This file describes one head of one sequence, as plain data. Queries i and keys j count from the start of the
+// sequence.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +11,7 @@
 
 namespace heed::detail {
 
-// The visibility rule, but for the mask.
+// This is the visibility rule, but for the mask.
 struct PositionRule {
   Range keys;             // the valid ones, or the part of them that a task covers
   Index lowest, highest;  // i sees j if lowest <= j - i <= highest,
@@ -48,7 +49,7 @@ struct Share {
   double fraction = 1, surplus = 0;
 };
 
-// shares: n × 2 in double, or not given if the call has all keys.
+// `shares` is n × 2 in double, or is not given if the call has all keys.
 HEED_INLINE Share share_at(const Matrix& shares, Index i) {
   if (!shares.given()) return {1, 0};
   return {*shares.as<double>().at(i, 0), *shares.as<double>().at(i, 1)};

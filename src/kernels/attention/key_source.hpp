@@ -1,4 +1,4 @@
-// Where a kernel finds the keys and values of one key head.
+// A key source is where a kernel finds the keys and values of one key head.
 #pragma once
 
 #include "base/matrix.hpp"
@@ -10,7 +10,7 @@ namespace heed::detail {
 inline constexpr Index kTileKeys = 64;
 static_assert(kPageTokens % kTileKeys == 0);
 
-// Consecutive keys and their values, each as one strided matrix in its stored format.
+// A run holds consecutive keys and their values, each as one strided matrix in its stored format.
 struct KeyRun {
   Range positions;
   Matrix keys, values;
@@ -24,7 +24,8 @@ struct KeySource {
   const PageTable* pages = nullptr;  // or else they lie in a cache's pages,
   Index head = 0;                    // as this head of them.
 
-  // The wanted keys, or the first of them. A run is cut short only at a multiple of kTileKeys, so a tile comes whole.
+  // Returns the wanted keys, or the first of them. A run is cut short only at a multiple of kTileKeys, so a tile comes
+  // whole.
   HEED_INLINE KeyRun run(Range wanted) const {
     if (pages == nullptr) return {wanted, keys.row_block(wanted), values.row_block(wanted), {}};
     return run_in_page(wanted);

@@ -20,7 +20,7 @@ struct Page {
   Kind kind = wide;
 };
 
-// One head of a quantised page. Its keys are transposed, so that scores need no sum across lanes.
+// This is one head of a quantised page. Its keys are transposed, so that scores need no sum across lanes.
 struct QuantisedHead {
   float* centres;
   std::uint16_t* steps;  // bfloat16
@@ -41,7 +41,7 @@ struct PageLayout {
   Type type;  // of a wide page
   Index key_width, value_width;
 
-  // Of one head. Each part begins on a cache line.
+  // These sizes are those of one head. Each part begins on a cache line.
   HEED_INLINE Index wide_bytes() const { return kPageTokens * (key_width + value_width) * bytes_of(type); }
   HEED_INLINE Index quantised_bytes() const { return 6 * padded_width() + kPageTokens * (4 + key_width + value_width); }
 
@@ -63,7 +63,7 @@ struct PageLayout {
   HEED_INLINE Index padded_width() const { return round_up(key_width, 32); }
 };
 
-// The pages of one cache. Those that a window dropped are missing, after the ones with global keys.
+// The table lists the pages of one cache. Those that a window dropped are missing, after the ones with global keys.
 struct PageTable {
   PageLayout layout;
   const Page* pages;

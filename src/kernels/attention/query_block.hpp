@@ -1,4 +1,5 @@
-// The queries that share a tile of scores: consecutive rows of one head, or of a stack of heads that share their keys.
+// A block's queries share a tile of scores. They are consecutive rows of one head, or of a stack of heads that share
+// their keys.
 #pragma once
 
 #include "kernels/attention/task.hpp"
@@ -6,13 +7,13 @@
 
 namespace heed::detail::HEED_ISA {
 
-// Vectors of queries in a score tile. With three, a strip of the micro-kernel has 4 or 8 rows, which divides the usual
-// widths.
+// A score tile has this many vectors of queries. With three, a strip of the micro-kernel has 4 or 8 rows, which divides
+// the usual widths.
 inline constexpr Index kBlockVectors = 3;
 template <class T>
 inline constexpr Index kBlockQueries = kBlockVectors* kLanes<T>;
 
-// The most rows that the decoding kernel takes at a time.
+// The decoding kernel takes at most this many rows at a time.
 inline constexpr Index kDecodeRows = smaller(16, kBlockQueries<float>);
 
 class QueryBlock {

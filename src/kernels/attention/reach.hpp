@@ -1,26 +1,26 @@
-// The keys that some queries see by position.
+// A reach is the keys that some queries see by position.
 #pragma once
 
 #include "kernels/attention/key_source.hpp"
 
 namespace heed::detail {
 
-// The shortest range that holds both.
+// Returns the shortest range that holds both.
 HEED_INLINE Range hull(Range a, Range b) {
   return a.empty() ? b : b.empty() ? a : Range{smaller(a.begin, b.begin), larger(a.end, b.end)};
 }
 
-// Two ranges, which may overlap. The global keys are the first ones, so the window never begins before them.
+// The two ranges may overlap. The global keys are the first ones, so the window never begins before them.
 struct Reach {
   Range global, window;
 
   HEED_INLINE Reach joined(const Reach& other) const {
     return {hull(global, other.global), hull(window, other.window)};
   }
-  // Without the keys at either end that are out of reach.
+  // Returns the range without the keys at either end that are out of reach.
   HEED_INLINE Range trim(Range keys) const { return hull(global.within(keys), window.within(keys)); }
 
-  // The next keys in reach from position `at` on, up to a gap. Empty if there are none.
+  // Returns the next keys in reach from position `at` on, up to a gap. Empty if there are none.
   HEED_INLINE Range run_from(Index at) const {
     const Range first{larger(at, global.begin), global.end}, second{larger(at, window.begin), window.end};
     return first.empty() || second.begin <= first.end ? hull(first, second) : first;

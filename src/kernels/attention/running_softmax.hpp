@@ -1,4 +1,4 @@
-// The softmax and its weighted sum of values, taken a tile at a time. Each lane is a softmax of its own in the tiled
+// The softmax and its weighted sum of values are taken a tile at a time. Each lane is a softmax of its own in the tiled
 // kernel; in the decoding kernel all lanes hold the same maximum.
 #pragma once
 
@@ -21,7 +21,7 @@ struct Survey {
   Vector<T> squares;  // not finite if a number is NaN, or large enough to overflow in later steps
 };
 
-// Of `count` vectors, `step` apart.
+// This reads `count` vectors, `step` apart.
 template <class T>
 HEED_INLINE Survey<T> survey(const T* x, Index count, Index step) {
   constexpr int kChains = 4;
@@ -47,7 +47,7 @@ struct RunningSoftmax {
 
   // A sink is a score that was met before any key, or -inf.
   HEED_INLINE void start(V sink) {
-    // Never -inf, or a lane that has seen no key would subtract it from itself.
+    // The maximum is never -inf, or a lane that has seen no key would subtract it from itself.
     maximum = settled_maximum = max(sink, splat(-kLargest<T>));
     sum = select(sink == maximum, splat(T(kBoost)), V{});
     settled_sum = V{};

@@ -1,4 +1,4 @@
-// The score rule in the kernels' own arithmetic. A Number is a T or a register of them.
+// This is the score rule in the kernels' own arithmetic. A Number is a T or a register of them.
 #pragma once
 
 #include "heed/detail/score_rule.hpp"

@@ -1,4 +1,4 @@
-// The score rule on a tile of scores.
+// This file applies the score rule on a tile of scores.
 #pragma once
 
 #include "kernels/attention/visibility.hpp"
@@ -16,7 +16,8 @@ struct Doubted {
   std::uint64_t keys = 0;  // bit j: key j of the tile, or its value, was left out of the products. Along queries only
 };
 
-// Lines of whole vectors, `step` apart. With lanes along queries each line is a key, and otherwise a query.
+// The scores lie in lines of whole vectors, `step` apart. With lanes along queries each line is a key, and otherwise a
+// query.
 template <class T, Lanes Along = Lanes::along_queries>
 class ScoreTile {
  public:
@@ -85,7 +86,7 @@ class ScoreTile {
     }
   }
 
-  // The tile's part of one head's n × m matrix, turned so that its rows are keys.
+  // Returns the tile's part of one head's n × m matrix, turned so that its rows are keys.
   HEED_INLINE Matrix part_of(const Matrix& matrix) const {
     return matrix.block(block_.queries(), visible_.keys).transposed();
   }

@@ -5,10 +5,10 @@
 
 namespace heed::detail {
 
-// The most keys that the kernel for few keys takes.
+// The kernel for few keys takes at most this many.
 inline constexpr Index kFewKeys = 256;
 
-// All that decides a kernel's scratch memory. The counts are upper bounds.
+// The shape is all that decides a kernel's scratch memory. The counts are upper bounds.
 struct TaskShape {
   Index heads, rows, keys;
   Index key_width, value_width;

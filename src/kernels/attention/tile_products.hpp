@@ -1,4 +1,4 @@
-// Products with lanes along a block of queries, for the tiled forward and backward kernels.
+// These products have lanes along a block of queries. They serve the tiled forward and backward kernels.
 #pragma once
 
 #include "kernels/attention/query_block.hpp"
@@ -9,7 +9,7 @@ namespace heed::detail::HEED_ISA {
 // A dot product over a wide head is summed in pieces, or its rounding errors would add up to more than is promised.
 HEED_INLINE Index piece_of_width(Index width) { return width > 256 ? 128 : width; }
 
-// c = a·b or, with `add`, c * keep + a·b. `keep` has a factor for each query.
+// Sets c = a·b or, with `add`, c * keep + a·b. `keep` has a factor for each query.
 // a: rows × depth, of T. b: depth × queries and c: rows × queries, in lines of `step` numbers.
 template <class T>
 HEED_INLINE void multiply_block(const Matrix& a, const T* b, T* c, Index step, Index queries, Lookahead& lookahead,
@@ -26,7 +26,7 @@ HEED_INLINE void multiply_block(const Matrix& a, const T* b, T* c, Index step, I
   }
 }
 
-// The rows of a packed tile that belong to these keys.
+// Returns the rows of a packed tile that belong to these keys.
 HEED_INLINE Matrix rows_for(const Matrix& packed, Range tile, Range keys) {
   return packed.row_block({keys.begin - tile.begin, keys.end - tile.begin});
 }

@@ -1,4 +1,5 @@
-// Which keys of a tile each query of a block sees, by position and by mask: one bit for each pair.
+// Visibility has one bit for each query of a block and key of a tile, which tells whether position and mask let it be
+// seen.
 #pragma once
 
 #include <cstdint>
@@ -17,17 +18,17 @@ HEED_INLINE std::uint64_t lowest_bits(Index count) {
   return count >= 64 ? ~std::uint64_t{0} : (std::uint64_t{1} << larger(count, 0)) - 1;
 }
 
-// For visible.keys, which it may trim.
+// Finds the bits for visible.keys, which it may trim.
 void find_visible_bits(Visibility& visible, const QueryBlock& block);
 
-// At most kBlockQueries<float> queries and kTileKeys keys.
+// This takes at most kBlockQueries<float> queries and kTileKeys keys.
 HEED_INLINE void find_visible(Visibility& visible, const QueryBlock& block, Range tile) {
   visible.keys = block.seen_by_any().trim(tile);
   visible.complete = block.sees_all(visible.keys) && !block.head().mask.given();
   if (!visible.complete && !visible.keys.empty()) find_visible_bits(visible, block);
 }
 
-// The same, but visible.keys stays the whole tile.
+// Does the same, but visible.keys stays the whole tile.
 void find_visible_untrimmed(Visibility& visible, const QueryBlock& block, Range tile);
 
 }  // namespace heed::detail::HEED_ISA

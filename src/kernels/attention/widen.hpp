@@ -1,4 +1,4 @@
-// A run's keys or values as a dense matrix in the kernels' own type, whatever their stored format.
+// These functions give a run's keys or values as a dense matrix in the kernels' own type, whatever their stored format.
 #pragma once
 
 #include "kernels/attention/key_source.hpp"

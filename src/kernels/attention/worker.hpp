@@ -1,4 +1,4 @@
-// Makes a kernel of a class. Worker(shape, scratch) takes its buffers and touches none of them, and
+// This file makes a kernel of a class. Worker(shape, scratch) takes its buffers and touches none of them, and
 // Worker::run(task, doubts) does the task.
 #pragma once
 

@@ -1,4 +1,5 @@
-// The micro-kernel: C = A·B with a strip of C held in registers. Partial vectors, packing and threads live outside it.
+// The micro-kernel computes C = A·B with a strip of C held in registers. Partial vectors, packing and threads live
+// outside it.
 #pragma once
 
 #include "kernels/product/lookahead.hpp"
@@ -20,7 +21,7 @@ struct Lines {
   Index step;
 };
 
-// A: rows × depth, read one element at a time, so any steps will do.
+// A is rows × depth. It is read one element at a time, so any steps will do.
 // B: depth × (vectors · kLanes) and C: rows × (vectors · kLanes), read and written in whole vectors.
 // Each element of A·B is summed from zero in the order of depth, whatever the strip it falls into.
 template <class T>

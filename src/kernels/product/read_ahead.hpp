@@ -18,10 +18,10 @@ class ReadAhead {
         left_(larger(0, bytes - kDistance)),
         share_(divide_up(kOne, rows)) {}
 
-  // The part of `bytes` that falls to so many of the rows.
+  // Returns the part of `bytes` that falls to so many of the rows.
   HEED_INLINE Index share(Index bytes, Index rows) const { return bytes * rows * share_ / kOne; }
 
-  // The next bytes to fetch.
+  // Returns the next bytes to fetch.
   HEED_INLINE const char* take(Index bytes) {
     if (left_ <= 0) {
       at_ = next_;

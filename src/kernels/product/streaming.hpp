@@ -1,4 +1,5 @@
-// A few packed rows times a matrix that is read once, where it lies, in whichever order it is stored.
+// These functions compute a few packed rows times a matrix that is read once, where it lies, in whichever order it is
+// stored.
 // Each page of that matrix is read from start to end where possible: jumping between neighbouring rows cuts Zen 4's
 // read bandwidth to a third.
 #pragma once
@@ -10,7 +11,7 @@
 
 namespace heed::detail::HEED_ISA {
 
-// Rows of T, each filled up to whole vectors with zeros.
+// These are rows of T, each filled up to whole vectors with zeros.
 template <class T>
 struct PackedRows {
   T* data;
@@ -25,7 +26,8 @@ struct Fetch {
   ReadAhead* stream = nullptr;
 };
 
-// c = a·B or, with `add`, c += a·B, for a B whose rows are whole vectors. It comes from memory, and `a` has few rows.
+// This is c = a·B or, with `add`, c += a·B, for a B whose rows are whole vectors. It comes from memory, and `a` has few
+// rows.
 template <class T, class Stored>
 struct StreamedProduct {
   PackedRows<T> a;
@@ -99,7 +101,7 @@ void stream(const StreamedProduct<T, Stored>& p) {
   }
 }
 
-// Contiguous columns, `step` apart.
+// These are contiguous columns, `step` apart.
 template <class Stored>
 struct Columns {
   const Stored* data;
@@ -156,7 +158,7 @@ HEED_NOINLINE void dot_strip(PackedRows<T> a, const Columns<Stored>& given, Inde
   }
 }
 
-// For a B whose columns are contiguous.
+// This is for a B whose columns are contiguous.
 template <class T, class Stored>
 void multiply_by_dots(PackedRows<T> a, const Stored* b, const Matrix& B, Fetch fetch, PackedRows<T> c, bool add) {
   const Columns<Stored> columns{b, B.cols, B.rows, B.col_step, fetch};
@@ -177,7 +179,7 @@ void multiply_by_dots(PackedRows<T> a, const Stored* b, const Matrix& B, Fetch f
   if (2 * half < B.cols) all_rows(std::integral_constant<int, 1>{}, std::true_type{}, 2 * half);
 }
 
-// One vector of a·B, for a row of `a` and up to kLanes contiguous columns. A single sum would wait for itself.
+// Computes one vector of a·B, for a row of `a` and up to kLanes contiguous columns. A single sum would wait for itself.
 template <class T, class Stored>
 HEED_NOINLINE Vector<T> narrow_product(const T* a, const Stored* b, Index rows, Index step, Index columns) {
   constexpr Index kChains = 8;
@@ -191,7 +193,7 @@ HEED_NOINLINE Vector<T> narrow_product(const T* a, const Stored* b, Index rows, 
   return ((sums[0] + sums[1]) + (sums[2] + sums[3])) + ((sums[4] + sums[5]) + (sums[6] + sums[7]));
 }
 
-// For any other B, a band of rows at a time. What cannot be loaded as whole vectors is packed.
+// This is for any other B, and takes a band of rows at a time. What cannot be loaded as whole vectors is packed.
 template <class T, class Stored>
 void multiply_by_bands(PackedRows<T> a, const Stored* b, const Matrix& B, Fetch fetch, PackedRows<T> c, bool add) {
   constexpr Index kTallest = 64;
@@ -226,7 +228,7 @@ void multiply_by_bands(PackedRows<T> a, const Stored* b, const Matrix& B, Fetch 
   }
 }
 
-// c = a·B, or c += a·B. Lanes past B's last column hold zeros or copies of it.
+// Sets c = a·B, or c += a·B. Lanes past B's last column hold zeros or copies of it.
 template <class T>
 void multiply_streaming(PackedRows<T> a, const Matrix& B, Fetch fetch, PackedRows<T> c, bool add) {
   const bool by_dots = B.row_step == 1 && (B.col_step != 1 || B.cols == 1);

@@ -1,4 +1,4 @@
-// The table of the layers' kernels, which each target fills.
+// This is the table of the layers' kernels, which each target fills.
 #pragma once
 
 #include "kernels/targets.hpp"

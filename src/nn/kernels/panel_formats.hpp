@@ -1,4 +1,4 @@
-// The formats of packed panels: how each keeps its numbers, and how a register of them is multiplied.
+// Each format of packed panels says how it keeps its numbers, and how a register of them is multiplied.
 #pragma once
 
 #include "kernels/product/micro_kernel.hpp"
@@ -50,7 +50,7 @@ HEED_INLINE Pairs splat_group(const void* group) {
   return splat(word);
 }
 
-// int16 products, of int16 or int8 weights.
+// These panels multiply int16 or int8 weights in int16.
 template <Packing Row, class Stored>
 struct PairPanels : PanelFormat<Row, float, Stored, std::int16_t, 2> {
   using Sum = Pairs;
@@ -88,7 +88,8 @@ struct BytePanels : PanelFormat<Packing::kFastInt8, float, std::uint8_t, std::in
 using BytePanels = PairPanels<Packing::kFastInt8, std::int8_t>;
 #endif
 
-// Register `v` of one step of a block. For floats the scales come before the sum, which could otherwise overflow.
+// Returns register `v` of one step of a block. For floats the scales come before the sum, which could otherwise
+// overflow.
 template <class F>
 HEED_INLINE typename F::Sum load_columns(const typename F::Stored* step, const typename F::Real* scales, int v) {
   constexpr Index kCount = kLanes<typename F::Real>;

@@ -1,4 +1,4 @@
-// The table of weight formats. panel_formats.hpp gives each row its packing and its strip kernel.
+// This is the table of weight formats. panel_formats.hpp gives each row its packing and its strip kernel.
 #pragma once
 
 #include "base/index.hpp"

@@ -1,4 +1,4 @@
-// A gated recurrent unit's step and its gradients, and the tanh that gives its first state.
+// These kernels compute a gated recurrent unit's step and its gradients, and the tanh that gives its first state.
 #include "seq2seq/kernels/gru.hpp"
 
 #include "kernels/simd/exponential.hpp"
@@ -17,7 +17,7 @@ void tanh_in_place(const MatrixOf<T>& x) {
   }
 }
 
-// Saturates at exactly 0 and 1.
+// It saturates at exactly 0 and 1.
 template <class V>
 HEED_INLINE V sigmoid(V x) {
   constexpr ElementOf<V> kHalf = 0.5;
@@ -60,7 +60,7 @@ void gru_backward(const GruStep<T>& step, const MatrixOf<T>& carried, const Matr
       const Vector<T> z = load_first<T>(x + size + j, count);
       const Vector<T> n = load_first<T>(x + 2 * size + j, count);
       const Vector<T> d_next = load_first<T>(d_carried + j, count) + load_first<T>(d_added + j, count);
-      // By the arguments of tanh and of the two σ.
+      // These are the gradients by the arguments of tanh and of the two σ.
       const Vector<T> d_n = d_next * (T(1) - z) * (T(1) - n * n);
       const Vector<T> d_z = d_next * (load_first<T>(previous + j, count) - n) * z * (T(1) - z);
       const Vector<T> d_r = d_n * load_first<T>(h + 2 * size + j, count) * r * (T(1) - r);

@@ -1,4 +1,5 @@
-// The table of the recurrent networks' kernels, which each target fills. Nothing is checked, and every col_step is 1.
+// This is the table of the recurrent networks' kernels, which each target fills. Nothing is checked, and every col_step
+// is 1.
 #pragma once
 
 #include "base/matrix.hpp"
@@ -6,7 +7,8 @@
 
 namespace heed::detail {
 
-// One step of a gated recurrent unit, for some rows. With x = from_input and h = from_state, each in three blocks:
+// This is one step of a gated recurrent unit, for some rows. With x = from_input and h = from_state, each in three
+// blocks:
 //   r = σ(x₀ + h₀),  z = σ(x₁ + h₁),  n = tanh(x₂ + r·h₂),  next = (1 - z)·n + z·previous
 template <class T>
 struct GruStep {

@@ -1,4 +1,4 @@
-// The steps of run_block() for training, which keep what the gradients need. The block's norms come first.
+// These are the steps of run_block() for training, which keep what the gradients need. The block's norms come first.
 #pragma once
 
 #include <array>

@@ -1,4 +1,5 @@
-// The backward pass a tile at a time. With weights P = exp(S - maximum) / sum, recomputed from the saved state:
+// This kernel runs the backward pass a tile at a time. With weights P = exp(S - maximum) / sum, recomputed from the
+// saved state:
 //   dV = Pᵀ·dO     dP = dO·Vᵀ     dS = P ∘ (dP - rowsum(dO ∘ O))     dQ = dS·K·scale     dK = dSᵀ·Q·scale
 // Every product is added to the caller's gradients, which start at zero.
 // A row whose saved sum is NaN is doubted. So must be, if the task is strict, those that see a doubted key or value.
@@ -207,7 +208,7 @@ class Backward {
     add_by_key(d_scores_, query_rows_ + first * key_step_, d_keys_ + skipped * key_step_, key_step_, queries);
   }
 
-  // From S and dP to the boosted P (after dropout) and dS.
+  // Turns S and dP into the boosted P (after dropout) and dS.
   void differentiate_softmax(const ScoreTile<T>& scores, Index first) {
     const auto step = [weights = weights_, d_scores = d_scores_, maximum = maximum_ + first,
                        inverse_sum = inverse_sum_ + first,
@@ -231,7 +232,7 @@ class Backward {
     });
   }
 
-  // sums (keys × step) += tile (keys × queries) · rows (queries × step)
+  // Adds tile (keys × queries) · rows (queries × step) to sums (keys × step).
   void add_by_key(const T* tile, const T* rows, T* sums, Index step, Index queries) {
     Product<T> product({visible_.keys.size(), step / kLanes<T>, queries}, {tile, kBlock, 1}, {rows, step},
                        {sums, step});

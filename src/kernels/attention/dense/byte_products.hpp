@@ -1,5 +1,5 @@
-// The two products of a few rows with a run of a quantised page. Its scales go into the small operand, so the bytes
-// need only be widened.
+// These are the two products of a few rows with a run of a quantised page. Its scales go into the small operand, so the
+// bytes need only be widened.
 #pragma once
 
 #include "kernels/attention/key_source.hpp"
@@ -16,7 +16,7 @@ HEED_INLINE void fetch_scales(const KeyRun& run) {
   for (Index j = 0; j < run.values.rows; j += kFloats) prefetch_line(run.quantised.scales + j);
 }
 
-// q·key = q·centres + (q ∘ steps)·bytes. `stepped` has room for the queries.
+// The scores follow from q·key = q·centres + (q ∘ steps)·bytes. `stepped` has room for the queries.
 HEED_INLINE void score_bytes(PackedRows<float> queries, const KeyRun& run, ReadAhead ahead, float* stepped,
                              PackedRows<float> scores) {
   constexpr Index kCount = kLanes<float>;
@@ -42,8 +42,8 @@ HEED_INLINE void score_bytes(PackedRows<float> queries, const KeyRun& run, ReadA
                               {0, &ahead}});
 }
 
-// sums = (weights ∘ scales)·bytes, or with `add` +=. The weights are overwritten. Lanes past the last column hold no
-// NaN.
+// Sets sums = (weights ∘ scales)·bytes, or with `add` adds that to them. The weights are overwritten. Lanes past the
+// last column hold no NaN.
 HEED_INLINE void weigh_bytes(PackedRows<float> weights, const KeyRun& run, ReadAhead ahead, PackedRows<float> sums,
                              bool add) {
   constexpr Index kCount = kLanes<float>;

@@ -1,5 +1,5 @@
-// The forward pass for a few queries, with lanes along keys and features. Keys and values are read where they lie, once
-// for all the rows of a block.
+// This kernel runs the forward pass for a few queries, with lanes along keys and features. Keys and values are read
+// where they lie, once for all the rows of a block.
 #include <new>
 
 #include "base/processor.hpp"
@@ -124,7 +124,7 @@ class Decode {
     return {tokens.data, tokens.rows * tokens.cols * bytes_of(tokens.type), next, rows_};
   }
 
-  // c = a·B or c += a·B, where B is `tokens` or their transpose, and `next` is read after them.
+  // Computes c = a·B or c += a·B, where B is `tokens` or their transpose, and `next` is read after them.
   HEED_INLINE void multiply_tokens(PackedRows<T> a, const Matrix& tokens, const Matrix& B, const void* next,
                                    PackedRows<T> c, bool add) const {
     if (next_keys_ == nullptr) return multiply_streaming<T>(a, B, {fetch_distance(tokens)}, c, add);

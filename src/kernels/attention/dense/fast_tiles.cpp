@@ -1,5 +1,5 @@
-// The tiles with both products in 16-bit integers. For each block and tile, a product that would lose too much is left
-// to the float code, and so is everything that is not finite.
+// This kernel runs the tiles with both products in 16-bit integers. For each block and tile, a product that would lose
+// too much is left to the float code, and so is everything that is not finite.
 #include "kernels/attention/dense/int16_operands.hpp"
 #include "kernels/attention/dense/tiles.hpp"
 #include "kernels/attention/tile_products.hpp"
@@ -16,7 +16,7 @@ constexpr float kLargestScoreBound = 28;
 // An output's relative error is about 1.4e-4 times the values' spread. Less is allowed where the long ones may be
 // hidden.
 constexpr float kWidestSpread = 3, kWidestSpreadIfHidden = 2;
-// The share of a tile's weight that rounding may lose or gain, in the root mean square over a block.
+// This is the share of a tile's weight that rounding may lose or gain, in the root mean square over a block.
 constexpr float kMostLostWeight = 1.5e-4F;
 
 class FastTiles final : public Tiles<float> {

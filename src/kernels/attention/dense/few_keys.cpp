@@ -1,5 +1,5 @@
-// The forward pass over a few keys, which need no running softmax. Queries and outputs stay in rows, and a register of
-// scores holds several queries if that fills it. Rows are contiguous, hold T and lie in no cache.
+// This kernel runs the forward pass over a few keys, which need no running softmax. Queries and outputs stay in rows,
+// and a register of scores holds several queries if that fills it. Rows are contiguous, hold T and lie in no cache.
 #include "kernels/attention/running_softmax.hpp"
 #include "kernels/attention/worker.hpp"
 #include "kernels/formats/packing.hpp"
@@ -8,14 +8,14 @@
 namespace heed::detail::HEED_ISA {
 namespace {
 
-// Whether transposing the keys, once, costs less than a sum across lanes for every score.
+// Tells whether transposing the keys, once, costs less than a sum across lanes for every score.
 template <class T>
 HEED_INLINE bool transposes_keys(const TaskShape& shape) {
   return shape.rows >= 4 && shape.keys > kLanes<T> / 2;
 }
 
-// One register of dot products: Keys keys from `first` on, for each of kLanes / Keys queries. Lanes past the last query
-// or key repeat it; if Whole, no key does.
+// Computes one register of dot products: Keys keys from `first` on, for each of kLanes / Keys queries. Lanes past the
+// last query or key repeat it; if Whole, no key does.
 template <int Keys, bool Whole, class T>
 HEED_INLINE Vector<T> dots(const MatrixOf<T>& Q, Index first_query, const MatrixOf<T>& K, Index first_key) {
   constexpr int kCount = kLanes<T>, kQueries = kCount / Keys;
@@ -37,13 +37,13 @@ HEED_INLINE Vector<T> dots(const MatrixOf<T>& Q, Index first_query, const Matrix
   return sum_each(sums);
 }
 
-// output = weights · V, with each row times its factor.
+// Computes output = weights · V, with each row times its factor.
 template <class T>
 struct WeightedSum {
   MatrixOf<T> weights, factors, V, output;
 };
 
-// A few rows and registers of it. Returns NaN in some lane unless they are all finite.
+// Computes a few rows and registers of that product. Returns NaN in some lane unless they are all finite.
 template <int Rows, int Vectors, class T>
 HEED_INLINE Vector<T> output_strip(const WeightedSum<T> sum, Index row, Index column, Index count) {
   const MatrixOf<T>&weights = sum.weights, &V = sum.V, &output = sum.output;
@@ -188,8 +188,8 @@ class FewKeys {
   alignas(kVectorBytes) T weights_[kRoom], inverses_[kMostRows * kInverseStep];
 };
 
-// With the fewest lanes for each query that hold its keys. A register of four queries by four keys needs the fewest
-// loads.
+// This runs with the fewest lanes for each query that hold its keys. A register of four queries by four keys needs the
+// fewest loads.
 template <class T, int Keys = 1>
 void run_head(const Head& head, Range rows, T* key_columns, Doubts& doubts) {
   if constexpr (Keys < kLanes<T>) {

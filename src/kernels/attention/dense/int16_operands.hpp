@@ -1,5 +1,5 @@
-// Queries, keys and values as pairs of 16-bit integers. Each vector is scaled by its length, not by its largest
-// element, so that by Cauchy-Schwarz no 32-bit sum of products can overflow.
+// These classes hold queries, keys and values as pairs of 16-bit integers. Each vector is scaled by its length, not by
+// its largest element, so that by Cauchy-Schwarz no 32-bit sum of products can overflow.
 #pragma once
 
 #include "base/scratch.hpp"
@@ -35,7 +35,7 @@ struct Int16Queries {
   float scales[kBlockQueries<float>];  // what one step of each query stands for
   float longest;
 
-  // from: d × step.  to: pair_count(d) × step.
+  // `from` is d × step, and `to` is pair_count(d) × step.
   void set(const float* from, Index d, Index vectors, Index step, std::int32_t* to) {
     using V = Vector<float>;
     const Index half = pair_count(d);
@@ -59,7 +59,7 @@ struct Int16Queries {
   }
 };
 
-// A tile of keys, less their mean: real keys have a large part in common, which would use up the bits.
+// This holds a tile of keys less their mean, since real keys have a large part in common, which would use up the bits.
 class Int16Keys {
  public:
   Int16Keys(Index d, Scratch& scratch)
@@ -143,7 +143,7 @@ class Int16Keys {
   Index d_;
 };
 
-// A tile of values, with each one paired with the next, and a scale for each feature.
+// This holds a tile of values, with each one paired with the next, and a scale for each feature.
 class Int16Values {
  public:
   Int16Values(Index v, Scratch& scratch)

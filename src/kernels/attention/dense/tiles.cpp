@@ -244,7 +244,7 @@ void Tiles<T>::finish(Block& block, Doubts& doubts) {
   });
 }
 
-// A second pass, now that maximum and sum are final. The block has one head.
+// The weights take a second pass, now that maximum and sum are final. The block has one head.
 template <class T>
 void Tiles<T>::write_weights(const Block& block) {
   Maxima unused;

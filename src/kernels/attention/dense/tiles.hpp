@@ -1,6 +1,6 @@
-// The forward pass a tile at a time, with lanes along queries: maximum and sum need no step across lanes, and one
-// micro-kernel does both products. A task is a panel of query blocks, which share each packed tile of keys and values.
-// So both products are transposed. For each tile of keys and each block of queries:
+// This kernel runs the forward pass a tile at a time. With lanes along queries, the maximum and the sum need no step
+// across lanes, and one micro-kernel does both products. A task is a panel of query blocks, which share each packed
+// tile of keys and values. So both products are transposed. For each tile of keys and each block of queries:
 //   scores (keys × queries) = K · Qᵀ        recent (v × queries) = recent * keep + Vᵀ · weights
 #pragma once
 
@@ -34,7 +34,7 @@ class Tiles {
   virtual void start_tile(Range tile);  // sets tile_, keys_ and values_
   virtual void accumulate(Block& block);
 
-  // The steps of accumulate(), for the keys of visible_.
+  // These are the steps of accumulate(), for the keys of visible_.
   void multiply_scores(const Block& block);
   bool survey_scores(const Block& block, Maxima& maxima) const;  // returns whether a score is in doubt
   std::uint64_t doubted_keys(const Block& block);

@@ -1,4 +1,5 @@
-// The k best of the keys that one query is offered in ascending order. Of equal scores, the earlier key wins.
+// This class keeps the k best of the keys that one query is offered in ascending order. Of equal scores, the earlier
+// key wins.
 #pragma once
 
 #include "base/index.hpp"
@@ -13,7 +14,7 @@ struct BestKeys {
     Index key;
   };
 
-  // For the best k of so many keys.
+  // Returns the room that the best k of so many keys need.
   HEED_INLINE static Index room(Index k, Index keys) { return smaller(2 * k + 32, keys + 1); }
 
   Candidate* candidates;

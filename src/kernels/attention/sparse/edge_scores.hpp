@@ -1,4 +1,4 @@
-// The score rule on one query's listed keys.
+// This file applies the score rule on one query's listed keys.
 #pragma once
 
 #include "base/scratch.hpp"
@@ -25,20 +25,20 @@ HEED_INLINE Index room_for_edges(Index edges) {
 template <class T>
 class EdgeScores {
  public:
-  // For lists of up to `edges` keys.
+  // It has room for lists of up to `edges` keys.
   EdgeScores(const EdgeShape& shape, Index edges, Scratch& scratch);
 
-  // The most rows that rows_of() gives at a time.
+  // Returns the most rows that rows_of() gives at a time.
   HEED_INLINE Index most_rows(Index wanted) const { return gathers_ ? smaller(wanted, gathered_rows_) : wanted; }
 
-  // Valid until the next call.
+  // The rows are valid until the next call.
   HEED_INLINE ListedRows<T> rows_of(const Head& head, KeysOrValues which, const Index* keys, Index count) const {
     if (gathers_) return gather(head.source, which, keys, count);
     const Matrix& matrix = which == KeysOrValues::keys ? head.source.keys : head.source.values;
     return {static_cast<const T*>(matrix.data), matrix.row_step, keys, count, matrix.cols};
   }
 
-  // products[e] = factor · x · the key or value of edge e.
+  // Sets products[e] = factor · x · the key or value of edge e.
   HEED_INLINE void multiply(const Head& head, KeysOrValues which, const EdgeList& edges, const T* x, T factor,
                             T* products) const {
     for (Index at = 0, count = 0; at < edges.count; at += count) {

@@ -8,7 +8,7 @@ namespace heed::detail {
 
 enum class Pass { forward, weights, backward };
 
-// What one visible edge leaves for the weights, or for the gradients that several queries share.
+// A record is what one visible edge leaves for the weights, or for the gradients that several queries share.
 struct EdgeRecord {
   Index query, key, number;
   double weight;              // after dropout
@@ -23,7 +23,7 @@ struct EdgeHead : Head {
 
 inline constexpr Index kMostEdgeHeads = 8;  // of one task
 
-// All that decides the scratch memory. The counts are upper bounds.
+// The shape is all that decides the scratch memory. The counts are upper bounds.
 struct EdgeShape {
   Pass pass;
   Index heads, rows;
@@ -45,7 +45,7 @@ struct EdgeTask {
 // After so many edges a key's recent sums are folded into its settled ones, so that no chain of roundings grows long.
 inline constexpr std::uint32_t kSettleEdges = 128;
 
-// One head's share in the gradients of the keys that belong to `part`. All matrices are plain rows.
+// This task adds up one head's share in the gradients of the keys that belong to `part`. All matrices are plain rows.
 struct ScatterTask {
   const EdgeRecord *first, *last;
   Matrix queries, d_output, d_keys, d_values;

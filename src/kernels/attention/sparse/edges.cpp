@@ -1,5 +1,5 @@
-// Attention over a list of keys for each query. A query's scores are all held at once, so its softmax is one step.
-// Each step is taken for all heads before the next, which lets the processor overlap their short chains.
+// This kernel runs attention over a list of keys for each query. A query's scores are all held at once, so its softmax
+// is one step. Each step is taken for all heads before the next, which lets the processor overlap their short chains.
 #include "kernels/attention/dropout.hpp"
 #include "kernels/attention/running_softmax.hpp"
 #include "kernels/attention/sparse/edge_scores.hpp"
@@ -10,7 +10,7 @@
 namespace heed::detail::HEED_ISA {
 namespace {
 
-// Kahan's sum, so that a node with a million edges is as accurate as one with a few.
+// This is Kahan's sum, so that a node with a million edges is as accurate as one with a few.
 template <class V>
 HEED_INLINE void add_compensated(V& sum, V& lost, V term) {
   const V before = sum, corrected = term + lost;
@@ -71,7 +71,7 @@ class Edges {
   static constexpr Index kPieceEdges = 128;  // that are summed without compensation
   static constexpr Index kLists = 4, kFetchedKeys = 1024;
 
-  // One head's work on the query at hand.
+  // This is one head's work on the query at hand.
   struct Row {
     EdgeList edges, room;
     T *scores, *derivatives;  // the scores turn into boosted weights
@@ -119,7 +119,7 @@ class Edges {
     }
   }
 
-  // One row of each head's matrix.
+  // This takes one row of each head's matrix.
   template <class Which>
   HEED_INLINE static void fetch(const EdgeTask& task, Index row, Which which) {
     const Matrix &first = which(task.heads[0]), &last = which(task.heads[task.head_count - 1]);
@@ -177,7 +177,7 @@ class Edges {
     if (sink != -kInfinity<T>) row.sum += exp<kBoost>(sink - maximum);
   }
 
-  // result = factor · Σ weights[e] · the key or value of edge e. Returns whether that is finite.
+  // Sets result = factor · Σ weights[e] · the key or value of edge e. Returns whether that is finite.
   HEED_INLINE bool mix(const Head& head, KeysOrValues which, const EdgeList& edges, const T* weights, T factor,
                        const MatrixOf<T>& results, Index r) const {
     if (edges.count == 0 || edges.count > scorer_.most_rows(kPieceEdges)) {
@@ -276,7 +276,7 @@ class Edges {
   T *d_scores_, *sums_;
 };
 
-// to += factor · from. The exact fallback may leave a factor that T cannot hold.
+// Adds factor · from to `to`. The exact fallback may leave a factor that T cannot hold.
 template <class T>
 HEED_INLINE void add_scaled_row(T* to, double factor, const T* from, Index width) {
   const auto narrow_factor = static_cast<T>(factor);
@@ -301,7 +301,8 @@ void settle_row(T* recent, T* settled, Index width, bool first_time) {
   }
 }
 
-// dK = dSᵀ·Q·scale     dV = Pᵀ·dO.  Runs of keys take turns between the parts, as a round's keys often lie together.
+// Adds up dK = dSᵀ·Q·scale and dV = Pᵀ·dO. Runs of keys take turns between the parts, as a round's keys often lie
+// together.
 template <class T>
 void scatter(const ScatterTask& task) {
   constexpr Index kRunKeys = 64, kAhead = 16;

@@ -1,4 +1,4 @@
-// Which cells of a grid a query sees.
+// This rule says which cells of a grid a query sees.
 #pragma once
 
 #include "base/index.hpp"
@@ -15,7 +15,7 @@ struct GridAxis {
   HEED_INLINE Index length(Index remainder = 0) const { return divide_up(size - remainder, dilation); }
   HEED_INLINE Index most_seen() const { return smaller(window, length()); }
 
-  // The steps of a lattice of `length` that a query at step `at` sees. Neither end falls as `at` rises.
+  // Returns the steps of a lattice of `length` that a query at step `at` sees. Neither end falls as `at` rises.
   HEED_INLINE Range seen(Index at, Index length) const {
     Index first = at - window / 2;
     if (mode == GridMode::kInward) first = larger(0, smaller(first, length - window));

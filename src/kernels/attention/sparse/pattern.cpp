@@ -5,7 +5,7 @@
 namespace heed::detail {
 namespace {
 
-// One comparison for each key.
+// This test takes one comparison for each key.
 class RangeTest {
  public:
   explicit RangeTest(Range range) : begin_(range.begin), size_(static_cast<std::uint64_t>(larger(0, range.size()))) {}
@@ -41,7 +41,7 @@ void list_indices(const Pattern& pattern, const Reach& reach, Index row, EdgeLis
   edges.count = count;
 }
 
-// The cells that a query sees along one axis, as token numbers.
+// These are the cells that a query sees along one axis, as token numbers.
 struct Cells {
   Cells(const GridAxis& axis, Index token) : step(axis.dilation * axis.stride) {
     if (axis.size == 1) return;

@@ -1,4 +1,4 @@
-// The keys of each query of one sequence, as a list. A pair of a query and a listed key is an edge.
+// A pattern lists the keys of each query of one sequence. A pair of a query and a listed key is an edge.
 #pragma once
 
 #include "kernels/attention/head.hpp"

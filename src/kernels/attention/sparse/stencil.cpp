@@ -1,6 +1,6 @@
-// The forward pass on a grid. A tile is a register of neighbouring queries, in each of two rows. Keys and values are
-// packed with one line for each feature, so the keys at one offset from all those queries, a tap, are one load.
-// Hardly a product is wasted, where a tile of all queries against all their keys would waste half or more.
+// This kernel runs the forward pass on a grid. A tile is a register of neighbouring queries, in each of two rows. Keys
+// and values are packed with one line for each feature, so the keys at one offset from all those queries, a tap, are
+// one load. Hardly a product is wasted, where a tile of all queries against all their keys would waste half or more.
 #include "kernels/attention/running_softmax.hpp"
 #include "kernels/attention/sparse/tap_scores.hpp"
 #include "kernels/attention/worker.hpp"
@@ -78,7 +78,7 @@ class Stencil {
     return packed_ + ((z - planes_.begin) * ring_ + y % ring_) * (d_ + padded_v_) * pitch_ + kLanes<T>;
   }
 
-  // The lanes of a register that see the key at each offset along x.
+  // Returns the lanes of a register that see the key at each offset along x.
   unsigned* lanes_seeing(Index at) const { return lanes_seeing_ + (at / kLanes<T> * 2 + 1) * reach_; }
 
   void start_strip() {
@@ -135,7 +135,7 @@ class Stencil {
     }
   }
 
-  // For the register of queries that begins at place `at` of the strip.
+  // Lists the taps for the register of queries that begins at place `at` of the strip.
   void list_taps(Index at) {
     const Range offsets = offsets_[at / kLanes<T>];
     const unsigned* const lanes = lanes_seeing(at);

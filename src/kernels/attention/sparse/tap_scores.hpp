@@ -1,4 +1,5 @@
-// The score rule on the stencil's scores. A tap pairs a register of queries with the keys at one offset from them.
+// This file applies the score rule on the stencil's scores. A tap pairs a register of queries with the keys at one
+// offset from them.
 #pragma once
 
 #include "kernels/attention/head.hpp"
@@ -13,7 +14,7 @@ struct Tap {
   unsigned seen[2];  // for each row of queries, a bit for each lane that sees its key
 };
 
-// One row of queries. Its scores are a vector for each tap, `step` apart.
+// This covers one row of queries. Its scores are a vector for each tap, `step` apart.
 template <class T>
 struct TapScores {
   const Head& head;

@@ -1,5 +1,5 @@
-// Finds the keys that score best for each query of one head: for a block of queries on the tiles of the dense kernel,
-// and for a few queries one at a time. No weight is made, and no value is read.
+// This kernel finds the keys that score best for each query of one head: for a block of queries on the tiles of the
+// dense kernel, and for a few queries one at a time. No weight is made, and no value is read.
 #include "kernels/attention/score_tile.hpp"
 #include "kernels/attention/sparse/best_keys.hpp"
 #include "kernels/attention/sparse/edge_scores.hpp"
