@@ -26,6 +26,14 @@ endfunction()
 # Each entry is a `void function(STRUCT&)` in the namespace HEED_TARGET, which puts its kernels into the table.
 function(heed_kernels table)
   cmake_parse_arguments(PARSE_ARGV 1 arg INTEGERS "" "TARGETS;ENTRIES;SOURCES")
+  if(heed_${table}_is_written)
+    message(FATAL_ERROR "heed_kernels(${table}) must come before heed_kernel_table(${table}).")
+  endif()
+  foreach(target IN LISTS arg_TARGETS)
+    if(NOT target IN_LIST heed_known_targets)
+      message(FATAL_ERROR "${target} is no row of cmake/Targets.cmake.")
+    endif()
+  endforeach()
   if(NOT arg_TARGETS)
     set(arg_TARGETS ${heed_vector_targets})
   endif()
@@ -55,6 +63,7 @@ endfunction()
 # function that calls the entries, which HOST compiles, and puts the kernels into the libraries.
 function(heed_kernel_table table)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "HEADER;HOST" INTO)
+  set(heed_${table}_is_written ON PARENT_SCOPE)
   set(source ${PROJECT_BINARY_DIR}/generated/${table}.cpp)
   file(CONFIGURE OUTPUT ${source} CONTENT "#include \"${arg_HEADER}\"
 

@@ -40,15 +40,17 @@ function(heed_run_test_on_integer_variants name cases)
   endforeach()
 endfunction()
 
-# A doctest program that runs once for each instruction set.
+# A doctest program that runs once for each target. VNNI changes only the integer products, which have the runs above.
 function(heed_add_test name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE heed_test_main heed_test_support)
   target_compile_options(${name} PRIVATE ${heed_unoptimised_flags})  # the library does the work, and optimising Eigen takes minutes
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${heed_test_folder}" HEED_USES_INTERNALS ON)
   heed_warnings(${name})
-  foreach(isa IN LISTS heed_vector_targets)
-    heed_run_test_on(${name} ${isa})
+  foreach(target IN LISTS heed_built_targets)
+    if(NOT target MATCHES "_vnni$")
+      heed_run_test_on(${name} ${target})
+    endif()
   endforeach()
 endfunction()
 

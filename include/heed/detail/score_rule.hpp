@@ -50,7 +50,8 @@ struct Scoring {
   HEED_INLINE bool uses(OptionSet any) const { return (options & any) != 0; }
 };
 
-// A Number is a scalar or a register of them. Math names the type of their constants, Real, and has tanh and abs.
+// A Number is a scalar or a register of them. Math names the type of their constants, Real, and has the functions
+// that the steps call. A step must keep NaN, which carries a doubt.
 template <class Math>
 class ScoreRule {
  public:
