@@ -40,9 +40,19 @@ FAULTS = [
     ("a tiny call overlooks an overlap", "attention/dense/tiny_call.cpp", "!lie_apart(output, q, bytes)", "false"),
     ("backward repeats a round", "attention/backward/tasks.cpp", "piece ^ round", "piece"),
     ("backward loses its copies", "attention/backward/tasks.cpp", "bundle.add_up_copies();", ""),
-    ("backward trusts any saved state", "attention/backward/differentiate.cpp", "Path::tiles ? 16", "Path::tiles ? 1e300"),
+    (
+        "backward trusts any saved state",
+        "attention/backward/differentiate.cpp",
+        "Path::tiles ? 16",
+        "Path::tiles ? 1e300",
+    ),
     ("a share takes all the weight", "attention/backward/shares.cpp", "fraction > 1 ? 1 : fraction", "1"),
-    ("backward overlooks large inputs", "attention/backward/differentiate.cpp", "!inputs_are_moderate(problem, workers)", "false"),
+    (
+        "backward overlooks large inputs",
+        "attention/backward/differentiate.cpp",
+        "!inputs_are_moderate(problem, workers)",
+        "false",
+    ),
     ("adjacent blocks count as shared", "base/overlap.cpp", "first.size() <= gap", "first.size() < gap"),
     ("extreme options take the fast path", "attention/problem.cpp", "is_far_out(scale) || ", ""),
     ("the exact fallback drops ALiBi", "attention/score_terms.hpp", "offset, head.slope)", "offset, 0)"),
@@ -62,7 +72,12 @@ FAULTS = [
     ("an edge bias counts the gaps", "kernels/attention/sparse/pattern.cpp", "counts_gaps || index >= 0", "true"),
     ("a long row's sum drifts", "kernels/attention/sparse/edges.cpp", "lost = corrected - (sum - before);", ""),
     ("the later of equal keys wins", "kernels/attention/sparse/best_keys.cpp", "a.key < b.key", "a.key > b.key"),
-    ("top keys overlook an overflow", "kernels/attention/sparse/top_keys.cpp", "doubts.add(head, first + r)", "(void)doubts"),
+    (
+        "top keys overlook an overflow",
+        "kernels/attention/sparse/top_keys.cpp",
+        "doubts.add(head, first + r)",
+        "(void)doubts",
+    ),
     ("the stencil lets a hidden NaN in", "kernels/attention/sparse/stencil.cpp", "attempt < 2", "attempt < 1"),
     ("a hub is left out", "attention/sparse/plan.cpp", "Range{hub, rows.end}", "Range{hub, hub}"),
     ("a copy writes into a shared page", "cache/page_list.cpp", "(owns_tail_ || PagePool::is_sole(page))", "true"),
@@ -104,7 +119,9 @@ def plant_all(copy: Path) -> None:
     shutil.copy(ROOT / "CMakeLists.txt", copy)
     build = copy / "build"
     off = [f"-DHEED_{name}=OFF" for name in ("UNITY_BUILD", "BUILD_EXAMPLES", "INSTALL")]
-    subprocess.run(["cmake", "-S", copy, "-B", build, "-DHEED_TARGETS=baseline", *off], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(
+        ["cmake", "-S", copy, "-B", build, "-DHEED_TARGETS=baseline", *off], check=True, stdout=subprocess.DEVNULL
+    )
     if not all(passes(build, test) for tests in (CORE_TESTS, *TESTS.values()) for test in tests):
         sys.exit("The tests fail with no fault planted.")
 

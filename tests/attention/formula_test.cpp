@@ -1,4 +1,6 @@
 // heed/formula.hpp, which is compiled here with no other header of heed's before it.
+#undef NDEBUG  // Eigen forbids allocation by an assertion.
+#define EIGEN_RUNTIME_NO_MALLOC
 #include "heed/formula.hpp"
 
 #include <doctest/doctest.h>
@@ -54,7 +56,9 @@ TEST_CASE("the formula takes arrays, blocks and expressions, and keeps fixed siz
   CHECK(is_near(formula::attention(X.array() * 2, X.topRows(3), X.transpose().topRows(3).array()),
                 by_loops(2 * X, X.topRows(3), X.transpose().topRows(3))));
   const Eigen::Matrix<float, 4, 6> fixed = X.cast<float>();
+  Eigen::internal::set_is_malloc_allowed(false);
   const auto output = formula::attention(fixed.row(1), fixed, fixed.leftCols<2>());
+  Eigen::internal::set_is_malloc_allowed(true);
   static_assert(std::is_same_v<decltype(output), const Eigen::RowVector2f>);
   CHECK(is_near(output.cast<double>(), by_loops(X.row(1), X, X.leftCols(2)), 1e-5));
 }
@@ -67,6 +71,10 @@ TEST_CASE("the formula takes any scalar") {
   const Dual output = formula::attention(q, k, v)(0, 0);
   CHECK(std::abs(output.value() - 4) < 1e-15);
   CHECK(std::abs(output.derivatives()(0) - 2) < 1e-15);  // the covariance of k and v
+
+  const Eigen::Matrix<Eigen::half, 2, 2> halves = Eigen::Matrix2d::Identity().cast<Eigen::half>();
+  CHECK(is_near(formula::attention(halves, halves, halves).cast<double>(),
+                by_loops(MatrixXd::Identity(2, 2), MatrixXd::Identity(2, 2), MatrixXd::Identity(2, 2)), 2e-3));
 
   const Eigen::Matrix<long double, 2, 2> X{{1, 1}, {0, 0}};
   CHECK(std::abs(formula::weights(X, X)(0, 1) - 1 / (1 + std::exp(std::sqrt(2.0L)))) <

@@ -4,7 +4,7 @@
 
 int main() {
   const Eigen::MatrixXf weights = Eigen::MatrixXf::Random(24, 16), x = Eigen::MatrixXf::Random(1, 16);
-  const Eigen::MatrixXf values = heed::Linear(weights)(x);
+  const Eigen::MatrixXf values = heed::Linear(weights).forward(x);
   // The only key gets all the weight.
   return heed::attention(x, x, values).isApprox(x * weights.transpose(), 1e-4F) ? 0 : 1;
 }
