@@ -30,8 +30,8 @@ constexpr std::string_view kLanguages[] = {
     "anglais français allemand espagnol italien",
     "deutsch englisch französisch spanisch italienisch",
     "español inglés francés alemán",
-    "ar bg bn ca cs da de el en es et fa fi fr he hi hr hu it ja ko lt lv nl pl pt ro ru sk sl sr sv ta th tr uk ur vi "
-    "zh",
+    ("ar bg bn ca cs da de el en es et fa fi fr he hi hr hu it ja ko lt lv nl pl pt ro ru sk sl sr sv ta th tr uk ur "
+     "vi zh"),
     "ara cmn deu eng fra fre ger heb hin ita jpn kor nld pol por rus spa swe tur ukr zho"};
 constexpr std::string_view kBesideLanguages = "text texts word words sentence sentences phrase phrases us gb br cn";
 
