@@ -25,6 +25,7 @@ heed_target(avx512_vnni FROM avx512 FEATURES kAvx512Vnni DEFINITIONS HEED_HAS_VN
 
 # Writes the rows as C++, for src/kernels/targets.cpp.
 function(heed_write_target_rows folder)
+  set(rows "")
   foreach(target IN LISTS heed_known_targets)
     string(JOIN " | " features 0U ${heed_${target}_FEATURES})
     set(is_built false)

@@ -29,7 +29,7 @@ void softmax(Scores& S, Exp exp) {
   const auto largest = S.rowwise().maxCoeff().eval();
   S.colwise() -= largest;
   S.array() = exp(S.array());
-  const auto inverse_sums = S.array().rowwise().sum().inverse().eval();
+  const auto inverse_sums = (typename Scores::Scalar(1) / S.array().rowwise().sum()).eval();
   S.array().colwise() *= inverse_sums;
 }
 

@@ -113,8 +113,8 @@ void write_safetensors(const std::filesystem::path& path, const Metadata& metada
                       {reinterpret_cast<const char*>(numbers.data()), numbers.size_bytes()}});
 }
 
-void TensorEntry::read_rows(std::istream& file, Index first, const Matrix& to) const {
-  if (to.rows == 0 || cols == 0) return;
+bool TensorEntry::read_rows(std::istream& file, Index first, const Matrix& to) const {
+  if (to.rows == 0 || cols == 0) return true;
   const DefaultFloatModes modes;
   const Index row_bytes = cols * bytes_of(type);
   const Index rows_at_once = smaller(to.rows, larger(1, kReadBytes / row_bytes));
@@ -122,10 +122,10 @@ void TensorEntry::read_rows(std::istream& file, Index first, const Matrix& to) c
   file.seekg(bytes.begin + first * row_bytes);
   for (Index piece = 0; piece * rows_at_once < to.rows; ++piece) {
     const Range part = Range{0, to.rows}.piece(piece, rows_at_once);
-    if (!file.read(reinterpret_cast<char*>(buffer.get()), part.size() * row_bytes))
-      fail("reading failed in tensor ", name);
+    if (!file.read(reinterpret_cast<char*>(buffer.get()), part.size() * row_bytes)) return false;
     convert({buffer.get(), part.size(), cols, cols, 1, type}, to.row_block(part));
   }
+  return true;
 }
 
 SafetensorsReader::SafetensorsReader(std::istream& bytes) : bytes_(bytes) {
@@ -203,8 +203,8 @@ void SafetensorsReader::check(const std::vector<TensorPlace>& expected) const {
   }
   require(entries_.size() == expected.size(), "the file is inconsistent: it has ", entries_.size(),
           " tensors, but the metadata calls for ", expected.size());
-  require(covered == data_.size(), "the file is too long: it has ", data_.size(), " bytes of tensors, and should have ",
-          covered);
+  require(covered == data_.size(), "the file is too long, or its tensors leave gaps: it has ", data_.size(),
+          " bytes of tensors, and should have ", covered);
 }
 
 std::vector<float> SafetensorsReader::read(const std::vector<TensorPlace>& expected) {
@@ -213,7 +213,9 @@ std::vector<float> SafetensorsReader::read(const std::vector<TensorPlace>& expec
   for (const TensorPlace& tensor : expected) {
     const TensorEntry& entry = entries_.at(tensor.name);
     float* const first = numbers.data() + tensor.offset;
-    entry.read_rows(bytes_, 0, row_major(first, entry.rows, entry.cols, entry.cols));
+    if (!entry.read_rows(bytes_, 0, row_major(first, entry.rows, entry.cols, entry.cols))) {
+      fail("reading failed in tensor ", tensor.name);
+    }
     require(std::all_of(first, first + tensor.size, [](float number) { return std::isfinite(number); }), "tensor ",
             tensor.name, " holds a NaN or an infinity");
   }

@@ -37,8 +37,8 @@ struct TensorEntry {
   Index rows = 1, cols = 1;  // The last axis is the columns.
   Range bytes = {};          // in the file
 
-  // Converts to.rows of its rows, from `first` on, to the type of `to`.
-  void read_rows(std::istream& file, Index first, const Matrix& to) const;
+  // Converts to.rows of its rows, from `first` on, to the type of `to`. Tells whether the file could be read.
+  [[nodiscard]] bool read_rows(std::istream& file, Index first, const Matrix& to) const;
 };
 
 // The constructor reads the header, and checks that each tensor has its own bytes of the file.

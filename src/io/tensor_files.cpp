@@ -46,7 +46,7 @@ fs::path entry_file(const fs::path& path) {
 
 void StoredTensor::read_rows(Index first, const Matrix& to) const {
   std::ifstream stream = open_to_read(file);
-  TensorEntry::read_rows(stream, first, to);
+  if (!TensorEntry::read_rows(stream, first, to)) fail(utf8_of(file), ": reading failed in tensor ", name);
 }
 
 TensorFiles::TensorFiles(const fs::path& path)

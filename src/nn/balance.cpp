@@ -23,7 +23,7 @@ float median_of_positive(std::vector<float> sizes) {
 
 }  // namespace
 
-Balance::Balance(Index inputs) : columns_(static_cast<std::size_t>(kMeasures * inputs)) {}
+Balance::Balance(Index inputs) : columns_(kMeasures * static_cast<std::size_t>(inputs)) {}
 
 void Balance::add(const Matrix& rows) {
   constexpr Index kRowsAtOnce = 16;

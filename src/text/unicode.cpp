@@ -99,11 +99,11 @@ TokenTexts other_cases(std::string_view token) {
   std::string upper;
   std::string capitalised;
   for_each_code_point(token, [&](CodePoint point, std::string_view) {
-    const std::string small = encoded(utf8proc_tolower(point));
+    const std::string lowered = encoded(utf8proc_tolower(point));
     // Unicode's simple mapping leaves ß as it is, and utf8proc does not.
     const std::string capital = encoded(point == kSharpS ? point : utf8proc_toupper(point));
-    capitalised += lower.empty() ? capital : small;
-    lower += small;
+    capitalised += lower.empty() ? capital : lowered;
+    lower += lowered;
     upper += capital;
   });
   return {lower, upper, capitalised};

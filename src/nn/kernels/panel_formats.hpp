@@ -21,6 +21,7 @@ struct PanelFormat {
   static constexpr Packing kPacking = Row;
   static constexpr Index kBits = format_of(Row).bits, kBlockDepth = format_of(Row).block_depth;
   static constexpr bool kScaled = format_of(Row).is_scaled;
+  static_assert(kBits == 8 * sizeof(Stored) && kScaled == std::is_integral_v<Stored>);
   static constexpr bool kInIntegers = std::is_integral_v<Input>;
   static constexpr int kGroup = Group;
   static constexpr int kOffset = std::is_same_v<Stored, std::uint8_t> ? 128 : 0;  // added to each stored number

@@ -60,7 +60,8 @@ class Formula {
     const bool has_sink_row = m_ == 0 || is_finite(head_->sink);
     if (from.given()) pack(from, to, step, factor);
     set_zero(to + m_ * step, step);
-    return {to, m_ + (has_sink_row ? 1 : 0), from.cols, Eigen::OuterStride<>(step)};
+    return {to, static_cast<Eigen::Index>(m_ + (has_sink_row ? 1 : 0)), static_cast<Eigen::Index>(from.cols),
+            Eigen::OuterStride<>(step)};
   }
 
   void apply_options(Scores& S) {
