@@ -192,7 +192,8 @@ Backward run_backward_in_shares(const std::vector<Case>& shares, const Array& d_
     const Backward part = gradients_of(shares[i], calls[i], d_output, merged);
     for (const auto of :
          {&Backward::queries, &Backward::keys, &Backward::values, &Backward::bias, &Backward::edge_bias}) {
-      std::ranges::transform((total.*of).numbers, (part.*of).numbers, (total.*of).numbers.begin(), std::plus());
+      auto& sums = (total.*of).numbers;
+      std::transform(sums.begin(), sums.end(), (part.*of).numbers.begin(), sums.begin(), std::plus());
     }
   }
   return total;
