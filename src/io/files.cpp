@@ -40,7 +40,7 @@ void cannot(std::error_code reason, std::string_view action, const fs::path& pat
 }
 
 std::ifstream open_to_read(const fs::path& path) {
-  if (fs::is_directory(path)) cannot(EISDIR, "read", path);
+  if (is_folder(path)) cannot(EISDIR, "read", path);
   std::ifstream file(path, std::ios::binary);
   if (!file) cannot(errno, "read", path);
   return file;
@@ -49,7 +49,7 @@ std::ifstream open_to_read(const fs::path& path) {
 void check_writable(const fs::path& path) {
   if (path.empty()) cannot(ENOENT, "write", "a file with no name");
   const fs::path target = link_target(path);
-  if (fs::is_directory(path)) cannot(EISDIR, "write", path);
+  if (is_folder(path)) cannot(EISDIR, "write", path);
   // Renaming would put a plain file in the place of a device or a pipe.
   if (fs::is_other(path)) cannot(ENOTSUP, "replace", path);
   check_folder_takes(target);

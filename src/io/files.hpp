@@ -12,12 +12,19 @@
 
 namespace heed::detail {
 
-// For messages. MSVC's path.string() throws on what the locale's code page lacks.
+// This is for messages. MSVC's path.string() throws on what the locale's code page lacks.
 std::string utf8_of(const std::filesystem::path& path);
 
-// folder / name. If memory runs out, libstdc++'s own operator crashes on a folder that ends in a slash.
+// If memory runs out on a path that ends in a slash, libstdc++ crashes in operator/, and on Windows throws another
+// exception than std::bad_alloc in is_directory. So is_folder and file_in take the slash off.
+inline std::filesystem::path without_final_slash(const std::filesystem::path& path) {
+  return path.has_filename() ? path : path.parent_path();
+}
+inline bool is_folder(const std::filesystem::path& path) {
+  return std::filesystem::is_directory(without_final_slash(path));
+}
 inline std::filesystem::path file_in(const std::filesystem::path& folder, const std::filesystem::path& name) {
-  return (folder.has_filename() ? folder : folder.parent_path()) / name;
+  return without_final_slash(folder) / name;
 }
 
 std::ifstream open_to_read(const std::filesystem::path& path);

@@ -35,7 +35,7 @@ TensorMap tensors_of_shards(const fs::path& index) {
 }
 
 fs::path entry_file(const fs::path& path) {
-  if (!fs::is_directory(path)) return path;
+  if (!is_folder(path)) return path;
   for (const char* name : {"model.safetensors", "model.safetensors.index.json"}) {
     if (fs::exists(file_in(path, name))) return file_in(path, name);
   }

@@ -237,7 +237,7 @@ class Loader {
 
 LoadedModel load_model(const std::filesystem::path& folder, const transformer::LoadOptions& options) {
   const DefaultFloatModes modes;
-  require(std::filesystem::is_directory(folder), utf8_of(folder),
+  require(is_folder(folder), utf8_of(folder),
           " is not a folder. A model is a folder with config.json and model.safetensors");
   require(!std::filesystem::exists(file_in(folder, "adapter_config.json")), utf8_of(folder),
           " has an adapter_config.json. heed applies no adapter: merge it into the weights");
