@@ -77,8 +77,8 @@ TEST_CASE("the formula takes any scalar") {
                 by_loops(MatrixXd::Identity(2, 2), MatrixXd::Identity(2, 2), MatrixXd::Identity(2, 2)), 2e-3));
 
   const Eigen::Matrix<long double, 2, 2> X{{1, 1}, {0, 0}};
-  CHECK(std::abs(formula::weights(X, X)(0, 1) - 1 / (1 + std::exp(std::sqrt(2.0L)))) <
-        2 * std::numeric_limits<long double>::epsilon());
+  const long double power = std::exp(-2 / std::sqrt(2.0L));
+  CHECK(std::abs(formula::weights(X, X)(0, 1) - power / (1 + power)) < 2 * std::numeric_limits<long double>::epsilon());
 }
 
 TEST_CASE("the formula is safe with large scores") {

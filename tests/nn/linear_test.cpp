@@ -147,12 +147,15 @@ TEST_CASE("linear: integers keep their bounds where inputs stand out, and their 
         w.col(k) /= ratio;
       }
       for_each_kind([&](const Kind& kind, const LinearOptions& options) {
-        if (kind.weights != WeightFormat::kInt8 && kind.precision == Precision::kFull) return;
+        const bool is_fast = kind.precision == Precision::kFast && detail::layer_kernels().integers_are_faster;
+        if (kind.weights != WeightFormat::kInt8 && !is_fast) return;
         const Linear layer(w, options);
         const Rows y = layer.forward(x);
         CHECK(error_of(y.rightCols(60), x, w.bottomRows(60), {}, {}, options) < 1.5 * kind.error);
         CHECK(same(layer.forward(Eigen::MatrixXf(x)), y));
-        CHECK((layer.weight_row(5) - w.row(5)).norm() < kind.error * w.row(5).norm());
+        Rows kept(60, 600);
+        for (Index row = 0; row < 60; ++row) kept.row(row) = layer.weight_row(10 + row);
+        CHECK((kept - w.bottomRows(60)).norm() < kind.error * w.bottomRows(60).norm());
       });
     }
   }
