@@ -147,7 +147,7 @@ TEST_CASE("linear: integers keep their bounds where inputs stand out, and their 
         w.col(k) /= ratio;
       }
       for_each_kind([&](const Kind& kind, const LinearOptions& options) {
-        const bool is_fast = kind.precision == Precision::kFast && detail::layer_kernels().integers_are_faster;
+        const bool is_fast = kind.precision == Precision::kFast && heed::detail::layer_kernels().integers_are_faster;
         if (kind.weights != WeightFormat::kInt8 && !is_fast) return;
         const Linear layer(w, options);
         const Rows y = layer.forward(x);

@@ -21,7 +21,7 @@ consume() {
 }
 
 check_cpack() {
-  "$root/run" build >/dev/null
+  quietly "$root/run" build
   quietly cpack --config "$root/build/CPackConfig.cmake" -B packages
   dpkg-deb --field packages/heed_*.deb Depends | grep -q 'libeigen3-dev.*libutf8proc-dev.*libstdc++'
   dpkg-deb --extract packages/heed_*.deb deb
