@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 
 import torch
 from harness import leads, measure, native, tables, timing
+from harness.timing import Timer
 from kornia.feature.lightglue import TransformerLayer
 
 EFFORT = timing.Effort(turn_seconds=0.02, turns=8, seconds=0.5)
 HEED = "matching_shim"
 
-Timer = Callable[[int], float]
 Row = dict[str, str]
 
 
@@ -24,9 +24,9 @@ def job(module: str, entry: str, *arguments: torch.Tensor | int | None) -> Timer
 
 
 def race(ours: Timer, theirs: Timer) -> tuple[float, float]:
-    best = timing.take_turns({"heed": [timing.Runner("", ours)], "peer": [timing.Runner("", theirs)]}, (), EFFORT)
+    times = timing.race(ours, theirs, EFFORT)
     native.raise_pending(HEED)
-    return best["heed"].best, best["peer"].best
+    return times
 
 
 def lead_row(kind: str, work: str, peer: str, ours: Timer, theirs: Timer) -> Row:

@@ -24,12 +24,11 @@ def row(work: str, setting: Setting, folder: Path) -> dict[str, str]:
     for _ in range(3):
         if not math.isclose(ours.step(), theirs.step(), rel_tol=1e-3):
             raise SystemExit(f"{work}: the losses differ")
-    runners = {"heed": [timing.Runner("", ours.time)], "PyTorch": [timing.Runner("", timing.python_loop(theirs.step))]}
-    best = timing.take_turns(runners, (), EFFORT)
-    lead = best["PyTorch"].best / best["heed"].best
+    own, other = timing.race(ours.time, timing.python_loop(theirs.step), EFFORT)
+    lead = other / own
     if setting.threads == 1:
         leads.note("a training step of blocks", work, lead)
-    times = {name: tables.duration(runner.best) for name, runner in best.items()}
+    times = {"heed": tables.duration(own), "PyTorch": tables.duration(other)}
     return {"work": work, "threads": str(setting.threads), **times, "heed's speed": f"{lead:.2f}"}
 
 

@@ -152,7 +152,7 @@ class Bench:
         means = {name: f"{np.exp(np.log([row[name] for row in leads_by_row]).mean()):.2f}" for name in speeds}
         yield {"MiniLM": "geometric mean", **dict.fromkeys(times, ""), **means}
 
-    def encoder_row(self, title: str, name: str, heed: Callable[[HeedModel], Array], peers: Contenders) -> Row:
+    def encoder_row(self, kind: str, title: str, name: str, heed: Callable[[HeedModel], Array], peers: Contenders) -> Row:
         """Each peer's result must be the end of heed's."""
         models = {
             form: HeedModel(folder_of(name), fast, threads=self.threads) for fast, form in enumerate(PRECISIONS[:2])
@@ -163,7 +163,6 @@ class Bench:
             np.testing.assert_allclose(theirs, right[-theirs.size :], atol=1e-2)
         times = self.race({form: {"": partial(heed, model)} for form, model in models.items()} | dict(peers))
         peer_time = min((times[peer] for peer in peers), default=np.nan)
-        kind = "DINOv2 and ViT" if name in (DINOV2, VIT) else "batches of texts"
         self.note(kind, title, peer_time / times["heed"])
         self.note(f"{kind} with kFast", title, peer_time / times["heed, fast"])
         return {
@@ -179,7 +178,8 @@ class Bench:
             found = engines.Exported(name, False, inputs, self.threads).engines() if self.peers else {}
             peers = {peer: {way: partial(run, inputs) for way, run in ways.items()} for peer, ways in found.items()}
             heed = partial(HeedModel.encode_pixels, pixels=inputs["pixel_values"])
-            yield self.encoder_row(f"{name.split('/')[1].split('-patch')[0]}, {side}²", name, heed, peers)
+            title = f"{name.split('/')[1].split('-patch')[0]}, {side}²"
+            yield self.encoder_row("DINOv2 and ViT", title, name, heed, peers)
 
     def batches(self) -> Iterator[Row]:
         for title, name, lengths in (
@@ -198,7 +198,8 @@ class Bench:
                 }
                 for peer, ways in found.items()
             }
-            yield self.encoder_row(title, name, partial(HeedModel.encode, texts=texts, classifies=classifies), peers)
+            heed = partial(HeedModel.encode, texts=texts, classifies=classifies)
+            yield self.encoder_row("batches of texts", title, name, heed, peers)
 
     def t5(self) -> Iterator[Row]:
         folder = folder_of(T5)

@@ -10,13 +10,15 @@ from .native import Array
 
 HOPELESS = 2  # times the fastest peer's time
 
+Timer = Callable[[int], float]  # repeats -> seconds for all of them
+
 
 @dataclass
 class Runner:
     """One way in which a contender can compute a problem."""
 
     method: str
-    time: Callable[[int], float]  # repeats -> seconds for all of them
+    time: Timer
     results: Callable[[], Mapping[str, Array]] = dict
     best: float = math.inf  # seconds for one run, in the fastest turn
     spent: float = 0.0
@@ -28,7 +30,7 @@ class Runner:
         self.spent += elapsed
 
 
-def python_loop(function: Callable[[], object]) -> Callable[[int], float]:
+def python_loop(function: Callable[[], object]) -> Timer:
     def timed(repeats: int) -> float:
         start = time.perf_counter()
         for _ in range(repeats):
@@ -66,3 +68,9 @@ def take_turns(contenders: Mapping[str, Sequence[Runner]], peers: Sequence[str],
             elif turn > 1:  # the first turn includes setting up
                 active[name] = [runner for runner in runners if runner.best <= (1 + 1 / turn) * fastest[name].best]
     return fastest
+
+
+def race(ours: Timer, theirs: Timer, effort: Effort) -> tuple[float, float]:
+    """The seconds for one run of each."""
+    best = take_turns({"heed": [Runner("", ours)], "peer": [Runner("", theirs)]}, (), effort)
+    return best["heed"].best, best["peer"].best
