@@ -25,7 +25,6 @@ endif()
 
 if(MSVC)
   set(heed_warning_flags /W3 $<$<BOOL:${HEED_WERROR}>:/WX>)
-  set(heed_signed_index_flags)
   set(heed_unoptimised_flags /Od)
   set(heed_lean_flags)
   add_compile_options(/utf-8 /permissive- /Zc:__cplusplus /bigobj)
@@ -44,8 +43,8 @@ if(MSVC)
     set(heed_kernel_flags /O2 /Ob2 /GL- /fp:contract)
   endif()
 else()
-  set(heed_warning_flags -Wall -Wextra -Wconversion -Wshadow $<$<BOOL:${HEED_WERROR}>:-Werror>)
-  set(heed_signed_index_flags -Wno-sign-conversion)
+  set(heed_warning_flags -Wall -Wextra -Wconversion -Wshadow $<$<BOOL:${HEED_WERROR}>:-Werror>
+                         $<$<BOOL:$<TARGET_PROPERTY:HEED_SIGNED_INDICES>>:-Wno-sign-conversion>)
   set(heed_unoptimised_flags -O0)
   if(CMAKE_SIZEOF_VOID_P EQUAL 4)
     # heed's Index has 64 bits there too, so every subscript narrows.

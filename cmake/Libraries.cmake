@@ -7,6 +7,11 @@ function(heed_warnings target)
   target_compile_options(${target} PRIVATE ${heed_warning_flags})
 endfunction()
 
+# Lets the target index containers with the signed Index, without a warning.
+function(heed_signed_indices target)
+  set_target_properties(${target} PROPERTIES HEED_SIGNED_INDICES ON)
+endfunction()
+
 # A library for users, which stands on the library `below`. In a subproject it is built only if something links it.
 function(heed_library name below)
   add_library(${name} ${ARGN})

@@ -2,7 +2,7 @@
 function(heed_model_sources target)
   heed_library_sources(${target} heed_eigen)
   target_compile_features(${target} PRIVATE cxx_std_20)
-  target_compile_options(${target} PRIVATE ${heed_signed_index_flags})
+  heed_signed_indices(${target})
   if(heed_utf8proc_is_compiled_in AND target STREQUAL "heed_unicode")
     set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
   endif()

@@ -12,7 +12,7 @@ target_include_directories(heed_image_files PUBLIC .)
 target_compile_features(heed_image_files PUBLIC cxx_std_20)
 target_link_libraries(heed_image_files PUBLIC heed::transformer heed_heat_map PRIVATE PkgConfig::heed_image_libraries)
 heed_warnings(heed_image_files)
-target_compile_options(heed_image_files PRIVATE ${heed_signed_index_flags})
+heed_signed_indices(heed_image_files)
 
 heed_program_library(heed_vision_programs flags.cpp viewer.cpp)
 target_link_libraries(heed_vision_programs PUBLIC heed_image_files heed_model_programs)

@@ -30,5 +30,6 @@ heed_fuzzer(model_file RUNS 1000 SEEDS ${saved_models} LIBRARIES heed::seq2seq)
 if(HEED_BUILD_TRANSFORMER)
   heed_fuzzer(model_folder RUNS 200 SEEDS ${here}/settings.txt SOURCES ../transformer/checkpoint.cpp
               LIBRARIES heed::transformer nlohmann_json::nlohmann_json)
-  target_compile_options(fuzz_model_folder PRIVATE ${heed_unoptimised_flags} ${heed_signed_index_flags})
+  heed_signed_indices(fuzz_model_folder)
+  target_compile_options(fuzz_model_folder PRIVATE ${heed_unoptimised_flags})
 endif()

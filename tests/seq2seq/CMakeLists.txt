@@ -7,7 +7,7 @@ if(NOT WIN32)  # which cannot limit the size of a process's files
 endif()
 target_link_libraries(test_seq2seq PRIVATE heed::seq2seq)
 target_compile_definitions(test_seq2seq PRIVATE HEED_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}")
-target_compile_options(test_seq2seq PRIVATE ${heed_signed_index_flags})
+heed_signed_indices(test_seq2seq)
 
 target_sources(test_seq2seq PRIVATE arrivals_test.cpp evaluation_test.cpp gru_test.cpp pair_files_test.cpp replacing_test.cpp)
 

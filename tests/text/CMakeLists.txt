@@ -24,5 +24,5 @@ heed_warnings(text_requests)
 
 foreach(target test_text text_requests)
   target_link_libraries(${target} PRIVATE heed::text nlohmann_json::nlohmann_json)
-  target_compile_options(${target} PRIVATE ${heed_signed_index_flags})
+  heed_signed_indices(${target})
 endforeach()
