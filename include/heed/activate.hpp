@@ -46,7 +46,7 @@ template <class DOut, class Input>
 detail::ResultFor<Input> activate_backward(const Eigen::DenseBase<DOut>& dOut, const Eigen::DenseBase<Input>& X,
                                            Activation f, const Executor& executor = {}) {
   using detail::stored, detail::tensor_of;
-  detail::check_part_gradient_scalars<Input, DOut>();
+  detail::check_trained_scalars<Input, DOut>();
   detail::ResultFor<Input> d_x(X.rows(), X.cols());
   detail::activate_backward(tensor_of(d_x), {}, tensor_of(stored(dOut)), tensor_of(stored(X)), {}, f, executor);
   return d_x;
@@ -78,7 +78,7 @@ GatedGradients<detail::ResultFor<Gate>, detail::ResultFor<Up>> gated_backward(co
                                                                               Activation f,
                                                                               const Executor& executor = {}) {
   using detail::stored, detail::tensor_of;
-  detail::check_part_gradient_scalars<Gate, Up, DOut>();
+  detail::check_trained_scalars<Gate, Up, DOut>();
   GatedGradients<detail::ResultFor<Gate>, detail::ResultFor<Up>> result;
   result.gate.resize(gate.rows(), gate.cols());
   result.up.resize(gate.rows(), gate.cols());

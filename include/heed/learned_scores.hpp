@@ -104,7 +104,7 @@ class ScoredKeys {
                 (score_.query_weight.rows() == score_.key_weight.rows() && score_.v.size() == score_.key_weight.rows()),
             "the score's query_weight is " + shape(score_.query_weight) + ", key_weight is " +
                 shape(score_.key_weight) + " and v is " + shape(score_.v) + ", but they need equal rows");
-    projected_ = is(Kind::dot) ? std::move(keys_) : project(keys_, score_.key_weight);
+    projected_ = is(Kind::dot) ? std::move(keys_) : linear(keys_, score_.key_weight);
     d_projected_.setZero(projected_.rows(), projected_.cols());
     d_values_.setZero(values_.rows(), values_.cols());
     d_query_weight_.setZero(score_.query_weight.rows(), score_.query_weight.cols());
@@ -149,17 +149,17 @@ class ScoredKeys {
     detail::additive_scores_backward(tensor(d_q), tensor(d_projected_), tensor(d_v_), tensor(d_scores),
                                      tensor(call.projected), tensor(projected_), detail::tensor_of(score_.v),
                                      options.executor);
-    Matrix d_weight;
-    Matrix d_queries = project_backward(d_q, Q, score_.query_weight, d_weight, options.executor);
-    add(d_query_weight_, d_weight);
-    return d_queries;
+    auto of_queries = linear_backward(d_q, Q, score_.query_weight, options.executor);
+    add(d_query_weight_, of_queries.weight);
+    return std::move(of_queries.input);
   }
 
   /// Returns the sum over every call of backward() so far. The keys' projection is differentiated here, once.
   Gradients gradients() const {
     if (is(Kind::dot)) return {d_projected_, d_values_, LearnedScore<T>::dot()};
-    Gradients result{{}, d_values_, {score_.kind, d_query_weight_, {}, {}}};
-    result.keys = project_backward(d_projected_, keys_, score_.key_weight, result.score.key_weight);
+    auto of_keys = linear_backward(d_projected_, keys_, score_.key_weight);
+    Gradients result{
+        std::move(of_keys.input), d_values_, {score_.kind, d_query_weight_, std::move(of_keys.weight), {}}};
     result.score.v.resize(d_v_.cols());
     detail::sum_rows(detail::tensor_of(result.score.v.transpose()), detail::tensor_of(d_v_));
     return result;
@@ -195,7 +195,7 @@ class ScoredKeys {
       k = self.view(self.projected_);
       if (!self.is(Kind::additive)) return;
 
-      projected = project(Q, self.score_.query_weight, options.executor);
+      projected = linear(Q, self.score_.query_weight, options.executor);
       scores.resize(Q.rows(), k.shape()[2]);
       detail::additive_scores(self.tensor(scores), self.tensor(projected), self.tensor(self.projected_),
                               detail::tensor_of(self.score_.v), options.executor);
@@ -220,23 +220,6 @@ class ScoredKeys {
     if ((detail::options_in_use(options) & (Use::kScale | Use::kReshaping | Use::kScoreFunction | Use::kBias)) != 0) {
       require(false, "a learned score takes no scale, bias, softcap or score_function");
     }
-  }
-
-  // X·Wᵀ
-  static Matrix project(const Matrix& X, const Matrix& W, const Executor& executor = {}) {
-    Matrix Y(X.rows(), W.rows());
-    detail::linear_forward(detail::tensor_of(Y), detail::tensor_of(X), detail::tensor_of(W), {}, executor);
-    return Y;
-  }
-
-  // Returns the gradient of X, and sets that of W.
-  static Matrix project_backward(const Matrix& dY, const Matrix& X, const Matrix& W, Matrix& dW,
-                                 const Executor& executor = {}) {
-    using detail::tensor_of;
-    Matrix dX(X.rows(), X.cols());
-    dW.resize(W.rows(), W.cols());
-    detail::linear_backward(tensor_of(dX), tensor_of(dW), {}, tensor_of(dY), tensor_of(X), tensor_of(W), executor);
-    return dX;
   }
 
   static void add(Matrix& total, const Matrix& part) {

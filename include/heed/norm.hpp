@@ -43,7 +43,7 @@ template <class DOut, class Input, class Weight>
 NormGradients<ResultFor<Input>> norm_gradients(NormKind kind, const Eigen::DenseBase<DOut>& dOut,
                                                const Eigen::DenseBase<Input>& X, const Eigen::DenseBase<Weight>& weight,
                                                const NormOptions& options) {
-  check_part_gradient_scalars<Input, DOut, Weight>();
+  check_trained_scalars<Input, DOut, Weight>();
   const Index width = options.heads > 0 ? X.cols() / options.heads : 0;
   NormGradients<ResultFor<Input>> result;
   result.input.resize(X.rows(), X.cols());

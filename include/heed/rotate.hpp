@@ -84,7 +84,7 @@ detail::ResultFor<Input> rotate(const Eigen::DenseBase<Input>& X, const detail::
 template <class DOut>
 detail::ResultFor<DOut> rotate_backward(const Eigen::DenseBase<DOut>& dOut, const detail::Positions& positions,
                                         const RotateOptions& options = {}) {
-  detail::check_part_gradient_scalars<DOut>();
+  detail::check_trained_scalars<DOut>();
   detail::ResultFor<DOut> d_x(dOut.rows(), dOut.cols());
   detail::rotate(detail::tensor_of(d_x), detail::tensor_of(detail::stored(dOut)), positions, options, true);
   return d_x;
@@ -116,8 +116,8 @@ RotationGradients<detail::ResultFor<Input>, detail::ResultFor<Angles>> rotate_by
     const Eigen::DenseBase<DOut>& dOut, const Eigen::DenseBase<Input>& X, const Eigen::DenseBase<Angles>& angles,
     const RotateOptions& options = {}) {
   using detail::stored, detail::tensor_of;
-  detail::check_part_gradient_scalars<Input, DOut>();
-  detail::check_part_gradient_scalars<Angles>();
+  detail::check_trained_scalars<Input, DOut>();
+  detail::check_trained_scalars<Angles>();
   RotationGradients<detail::ResultFor<Input>, detail::ResultFor<Angles>> result;
   result.input.resize(X.rows(), X.cols());
   result.angles.resize(angles.rows(), angles.cols());

@@ -8,7 +8,7 @@
 namespace heed::detail {
 namespace {
 
-// It counts instead of stopping early, so that the compiler can vectorise the loop over a contiguous row.
+// It reads on instead of stopping early, so that the compiler can vectorise the loop over a contiguous row.
 template <class T, class Test>
 bool any_in_row(const MatrixOf<T>& matrix, Index row, const Test& test) {
   const T* const numbers = matrix.row(row);

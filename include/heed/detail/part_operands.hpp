@@ -18,12 +18,6 @@ constexpr void check_part_scalars() {
 }
 
 template <class First, class... Others>
-constexpr void check_part_gradient_scalars() {
-  check_part_scalars<First, Others...>();
-  static_assert(std::is_floating_point_v<typename First::Scalar>, "heed: gradients are for float and double");
-}
-
-template <class First, class... Others>
 constexpr void check_trained_scalars() {
   using Scalar = typename First::Scalar;
   static_assert(std::is_same_v<Scalar, float> || std::is_same_v<Scalar, double>,
