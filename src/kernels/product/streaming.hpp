@@ -4,6 +4,8 @@
 // read bandwidth to a third.
 #pragma once
 
+#include <limits>
+
 #include "kernels/formats/packing.hpp"
 #include "kernels/product/micro_kernel.hpp"
 #include "kernels/product/read_ahead.hpp"
@@ -228,12 +230,14 @@ void multiply_by_bands(PackedRows<T> a, const Stored* b, const Matrix& B, Fetch 
   }
 }
 
-// Sets c = a·B, or c += a·B. Lanes past B's last column hold zeros or copies of it.
+// Sets c = a·B, or c += a·B. Lanes past B's last column hold zeros or copies of it. At most `most_streams` contiguous
+// rows of B are read at a time.
 template <class T>
-void multiply_streaming(PackedRows<T> a, const Matrix& B, Fetch fetch, PackedRows<T> c, bool add) {
+void multiply_streaming(PackedRows<T> a, const Matrix& B, Fetch fetch, PackedRows<T> c, bool add,
+                        Index most_streams = std::numeric_limits<Index>::max()) {
   const bool by_dots = B.row_step == 1 && (B.col_step != 1 || B.cols == 1);
   // A long dot product is summed in pieces, or its rounding errors would add up to more than is promised.
-  const Index piece = by_dots ? 64 * kLanes<T> : B.rows;
+  const Index piece = by_dots ? 64 * kLanes<T> : smaller(B.rows, most_streams);
   for (Index first = 0; first < B.rows; first += piece, a.data += piece, add = true) {
     const Matrix band = B.row_block({first, smaller(first + piece, B.rows)});
     with_storage<T>(band, [&](auto* b) {
@@ -242,7 +246,7 @@ void multiply_streaming(PackedRows<T> a, const Matrix& B, Fetch fetch, PackedRow
   }
 }
 
-extern template void multiply_streaming(PackedRows<float>, const Matrix&, Fetch, PackedRows<float>, bool);
-extern template void multiply_streaming(PackedRows<double>, const Matrix&, Fetch, PackedRows<double>, bool);
+extern template void multiply_streaming(PackedRows<float>, const Matrix&, Fetch, PackedRows<float>, bool, Index);
+extern template void multiply_streaming(PackedRows<double>, const Matrix&, Fetch, PackedRows<double>, bool, Index);
 
 }  // namespace heed::detail::HEED_ISA

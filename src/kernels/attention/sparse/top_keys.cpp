@@ -135,7 +135,7 @@ class TopKeys {
 
   // Lanes lie along the keys, which are read where they are.
   void scan_columns(const Head& head, Range rows) {
-    constexpr Index kFetchedAhead = 64, kBand = 8;  // The processor follows only a few streams from memory at once.
+    constexpr Index kFetchedAhead = 64, kStreams = 8;  // The processor follows only a few streams from memory.
     const QueryBlock block(&head, rows);
     const PackedRows<T> queries{queries_, rows.size(), round_up(shape_.key_width, kLanes<T>)};
     pack(head.queries.row_block(rows), queries_, queries.step);
@@ -143,11 +143,7 @@ class TopKeys {
     for (Range span = reach.run_from(0); !span.empty(); span = reach.run_from(span.end)) {
       span = span.piece(0, span_);
       const Matrix keys = head.source.run(span).keys.transposed();
-      for (Index first = 0; first < keys.rows; first += kBand) {
-        multiply_streaming<T>({queries.data + first, queries.count, queries.step},
-                              keys.row_block({first, smaller(first + kBand, keys.rows)}), {kFetchedAhead},
-                              {scores_, rows.size(), span_}, first > 0);
-      }
+      multiply_streaming<T>(queries, keys, {kFetchedAhead}, {scores_, rows.size(), span_}, false, kStreams);
       for (Index at = 0; at < span.size(); at += kTileKeys) {
         find_visible_untrimmed(visible_, block, span.piece(at / kTileKeys, kTileKeys));
         const ScoreTile<T, Lanes::along_keys> tile(block, visible_, scores_ + at, span_);
