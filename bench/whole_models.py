@@ -152,7 +152,9 @@ class Bench:
         means = {name: f"{np.exp(np.log([row[name] for row in leads_by_row]).mean()):.2f}" for name in speeds}
         yield {"MiniLM": "geometric mean", **dict.fromkeys(times, ""), **means}
 
-    def encoder_row(self, kind: str, title: str, name: str, heed: Callable[[HeedModel], Array], peers: Contenders) -> Row:
+    def encoder_row(
+        self, kind: str, title: str, name: str, heed: Callable[[HeedModel], Array], peers: Contenders
+    ) -> Row:
         """Each peer's result must be the end of heed's."""
         models = {
             form: HeedModel(folder_of(name), fast, threads=self.threads) for fast, form in enumerate(PRECISIONS[:2])
