@@ -3,6 +3,8 @@
 #include <heed/parameter_list.hpp>
 #include <heed/thread_pool.hpp>
 #include <heed/transformer_block.hpp>
+#include <set>
+#include <vector>
 
 #include "nn/layer_checks.hpp"
 #include "support/rounding.hpp"
@@ -205,6 +207,27 @@ TEST_CASE_FIXTURE(BlockCase, "block: dropout is for training alone, and follows 
   CHECK(distance(dropped(block, 1), dropped(block, 1)) == 0);
   CHECK(distance(dropped(block, 1), dropped(block, 2)) > 0.1);
   CHECK(distance(dropped(block, 1), dropped(twin, 1)) > 0.1);
+}
+
+TEST_CASE("block: dropout draws anew for each row, column and sublayer") {
+  Block block({.width = 64, .hidden = 4, .norm_first = true, .dropout = 0.25});
+  for_both(block.parameters(), block.parameters(), [](auto& matrix, auto& /*same*/) { matrix.setZero(); });
+  block.parameters().attention.output.bias.setConstant(0.75);
+  block.parameters().feed_forward.output.bias.setConstant(1.5);
+  // Each number tells which sublayers were kept: 1 for attention, plus 2 for the feed-forward network.
+  const Rows kept = block.forward_saving(Rows::Zero(600, 64), {.dropout_seed = 1}).output().array().round();
+
+  for (const auto& [outcome, sixteenths] : {std::pair{0, 1.0}, {1, 3.0}, {2, 3.0}, {3, 9.0}}) {
+    const double share = (kept.array() == outcome).cast<double>().mean();
+    CHECK(std::abs(share - sixteenths / 16) < 0.01);
+  }
+  const auto rows_differ = [](const Rows& matrix) {
+    std::set<std::vector<double>> rows;
+    for (const auto& row : matrix.rowwise()) rows.emplace(row.begin(), row.end());
+    return static_cast<Index>(rows.size()) == matrix.rows();
+  };
+  CHECK(rows_differ(kept));
+  CHECK(rows_differ(kept.transpose()));
 }
 
 TEST_CASE_FIXTURE(BlockCase, "block: padding that holds NaN reaches no other row and no gradient") {
