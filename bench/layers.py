@@ -2,10 +2,10 @@
 
 import argparse
 import ctypes
-from collections.abc import Callable
 
 import torch
 from harness import leads, native, tables, timing
+from harness.timing import Timer
 
 SHIM = "linear_shim"
 EFFORT = timing.Effort(turn_seconds=0.02, turns=12, seconds=0.2)
@@ -22,13 +22,13 @@ KINDS = {
 }
 
 
-def job(entry: str, arrays: list[torch.Tensor], *sizes: int) -> Callable[[int], float]:
+def job(entry: str, arrays: list[torch.Tensor], *sizes: int) -> Timer:
     pointers = (ctypes.c_void_p(array.data_ptr()) for array in arrays)
     handle = native.invoke(SHIM, f"prepare_{entry}", *pointers, *map(ctypes.c_int64, sizes))
     return lambda repeats: float(native.load(SHIM).bench_time(handle, ctypes.c_int64(repeats)))
 
 
-def fastest(timers: dict[str, Callable[[int], float]]) -> dict[str, float]:
+def fastest(timers: dict[str, Timer]) -> dict[str, float]:
     runners = {name: [timing.Runner(name, timer)] for name, timer in timers.items()}
     runners["heed"] = runners[next(iter(timers))]
     best = timing.take_turns(runners, (), EFFORT)

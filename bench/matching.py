@@ -24,9 +24,9 @@ def job(module: str, entry: str, *arguments: torch.Tensor | int | None) -> Timer
 
 
 def race(ours: Timer, theirs: Timer) -> tuple[float, float]:
-    times = timing.race(ours, theirs, EFFORT)
+    times = timing.race({"heed": ours, "peer": theirs}, EFFORT)
     native.raise_pending(HEED)
-    return times
+    return times["heed"], times["peer"]
 
 
 def lead_row(kind: str, work: str, peer: str, ours: Timer, theirs: Timer) -> Row:

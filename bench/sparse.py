@@ -6,12 +6,11 @@ from collections.abc import Callable
 
 import torch
 from harness import leads, measure, native, tables, timing
+from harness.timing import Timer
 
 EFFORT = timing.Effort(turn_seconds=0.02, turns=8, seconds=0.2)
 HEED, LOOP = "sparse_shim", "eigen_loops"
 NEIGHBOURS = 16
-
-Timer = Callable[[int], float]
 
 
 class SparseCall(ctypes.Structure):
@@ -57,13 +56,13 @@ def nearest_in_spatial_order(n: int) -> torch.Tensor:
 
 
 def timed_row(kind: str, work: str, timers: dict[str, Timer]) -> dict[str, str]:
-    best = timing.take_turns({name: [timing.Runner(name, timer)] for name, timer in timers.items()}, (), EFFORT)
+    best = timing.race(timers, EFFORT)
     native.raise_pending(HEED)
-    peers = [best[name].best for name in ("loop", "PyTorch") if name in best]
-    leads.note(kind, work, min(peers) / best["heed"].best)
-    row = {"work": work, "heed": tables.duration(best["heed"].best)}
+    peers = [best[name] for name in ("loop", "PyTorch") if name in best]
+    leads.note(kind, work, min(peers) / best["heed"])
+    row = {"work": work, "heed": tables.duration(best["heed"])}
     for name in list(timers)[1:]:
-        row |= {name: tables.duration(best[name].best), f"× {name}": f"{best[name].best / best['heed'].best:.2f}"}
+        row |= {name: tables.duration(best[name]), f"× {name}": f"{best[name] / best['heed']:.2f}"}
     return row
 
 

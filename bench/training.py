@@ -24,11 +24,11 @@ def row(work: str, setting: Setting, folder: Path) -> dict[str, str]:
     for _ in range(3):
         if not math.isclose(ours.step(), theirs.step(), rel_tol=1e-3):
             raise SystemExit(f"{work}: the losses differ")
-    own, other = timing.race(ours.time, timing.python_loop(theirs.step), EFFORT)
-    lead = other / own
+    best = timing.race({"heed": ours.time, "PyTorch": timing.python_loop(theirs.step)}, EFFORT)
+    lead = best["PyTorch"] / best["heed"]
     if setting.threads == 1:
         leads.note("a training step of blocks", work, lead)
-    times = {"heed": tables.duration(own), "PyTorch": tables.duration(other)}
+    times = {name: tables.duration(seconds) for name, seconds in best.items()}
     return {"work": work, "threads": str(setting.threads), **times, "heed's speed": f"{lead:.2f}"}
 
 

@@ -70,7 +70,7 @@ def take_turns(contenders: Mapping[str, Sequence[Runner]], peers: Sequence[str],
     return fastest
 
 
-def race(ours: Timer, theirs: Timer, effort: Effort) -> tuple[float, float]:
-    """The seconds for one run of each."""
-    best = take_turns({"heed": [Runner("", ours)], "peer": [Runner("", theirs)]}, (), effort)
-    return best["heed"].best, best["peer"].best
+def race(timers: Mapping[str, Timer], effort: Effort) -> dict[str, float]:
+    """The seconds for one run of each contender, of which one is named heed."""
+    best = take_turns({name: [Runner(name, timer)] for name, timer in timers.items()}, (), effort)
+    return {name: runner.best for name, runner in best.items()}
