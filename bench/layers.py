@@ -29,11 +29,9 @@ def job(entry: str, arrays: list[torch.Tensor], *sizes: int) -> Timer:
 
 
 def fastest(timers: dict[str, Timer]) -> dict[str, float]:
-    runners = {name: [timing.Runner(name, timer)] for name, timer in timers.items()}
-    runners["heed"] = runners[next(iter(timers))]
-    best = timing.take_turns(runners, (), EFFORT)
+    seconds = timing.race(timers, EFFORT)
     native.raise_pending(SHIM)
-    return {name: best[name].best for name in timers}
+    return seconds
 
 
 def linear_row(rows: int) -> dict[str, str]:

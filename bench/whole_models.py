@@ -1,4 +1,4 @@
-"""Times whole models in heed and in inference engines, and prints the tables of docs/transformer.md."""
+"""Times whole models in heed and in inference engines, and measures what the faster forms lose."""
 
 import argparse
 import mmap

@@ -44,7 +44,7 @@ def python_loop(function: Callable[[], object]) -> Timer:
 class Effort:
     turn_seconds: float  # a turn repeats the work for at least this long
     turns: int  # the row ends after this many turns,
-    seconds: float  # once heed has run for this long
+    seconds: float  # once the first contender has run for this long
 
 
 def take_turns(contenders: Mapping[str, Sequence[Runner]], peers: Sequence[str], effort: Effort) -> dict[str, Runner]:
@@ -53,13 +53,13 @@ def take_turns(contenders: Mapping[str, Sequence[Runner]], peers: Sequence[str],
     All take the same number of turns, so that none gains from more draws. Only those that cannot decide a ratio stop
     early: a method that is clearly behind another of its contender, and a peer that is far behind another peer.
     """
-    (heed,) = contenders["heed"]
+    (first,) = next(iter(contenders.values()))
     active = dict(contenders)
     for turn in itertools.count(1):
         for runner in itertools.chain(*active.values()):
             runner.take_turn(effort.turn_seconds)
         fastest = {name: min(runners, key=lambda runner: runner.best) for name, runners in contenders.items()}
-        if turn >= effort.turns and heed.spent >= effort.seconds:
+        if turn >= effort.turns and first.spent >= effort.seconds:
             break
         to_beat = min((fastest[name].best for name in peers if name in fastest), default=math.inf)
         for name, runners in active.items():
@@ -71,6 +71,6 @@ def take_turns(contenders: Mapping[str, Sequence[Runner]], peers: Sequence[str],
 
 
 def race(timers: Mapping[str, Timer], effort: Effort) -> dict[str, float]:
-    """The seconds for one run of each contender, of which one is named heed."""
+    """The seconds for one run of each contender."""
     best = take_turns({name: [Runner(name, timer)] for name, timer in timers.items()}, (), effort)
     return {name: runner.best for name, runner in best.items()}
