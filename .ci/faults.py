@@ -93,6 +93,7 @@ FAULTS = [
     ("a worker keeps other rows", "nn/multiply.cpp", "held_by(worker) == rows.begin", "held_by(worker) >= 0"),
     ("a norm's gradient drops rows", "nn/norm.cpp", "i < shares.rows", "i < smaller(shares.rows, 1)"),
     ("no input stands out", "nn/balance.cpp", "kStandsOut = 2", "kStandsOut = 1e30F"),
+    ("even weights shrink too far", "nn/balance.cpp", "std::min(peak, ", "std::max(peak, "),
     ("a rotation is not undone", "nn/rotate.cpp", "inverse ? -1 : 1", "1"),
     ("gradients are not clipped", "nn/adamw.cpp", "largest / norm;", "1;"),
     ("AdamW's mean stays biased", "nn/adamw.cpp", " / (1 - std::pow(o.beta1, taken))", ""),

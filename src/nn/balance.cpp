@@ -54,8 +54,9 @@ void Balance::add(const Matrix& rows) {
   }
 }
 
-// Weights grow only until the largest has the usual size, and shrink only if they are large in most rows. So a few
-// large weights among small ones move nothing.
+// Weights grow or shrink only until the largest has the usual size. Shrinking them further would round them more
+// coarsely, and their neighbours no more finely. They shrink only if they are large in most rows, so a few large
+// weights among small ones move nothing.
 std::vector<float> Balance::factors() const {
   const DefaultFloatModes modes;
   if (sum_of_means_ == 0) return {};
@@ -64,9 +65,9 @@ std::vector<float> Balance::factors() const {
   for (std::size_t k = 0; k < factors.size(); ++k) {
     const float lone = std::max(static_cast<float>(lone_[k] * rows_ / sum_of_means_), 1 / kWidestRatio);
     const float largest = lone_[k] > 0 ? std::max(largest_[k], lone) : largest_[k];
-    const float small = largest / usual_largest, large = total_[k] / usual_total;
+    const float peak = largest / usual_largest, large = std::min(peak, total_[k] / usual_total);
     const bool is_large = large > kStandsOut && 2 * large_rows_[k] > static_cast<float>(rows_);
-    const float ratio = small < 1 / kStandsOut ? small : is_large ? large : 1;
+    const float ratio = peak < 1 / kStandsOut ? peak : is_large ? large : 1;
     const auto exponent = static_cast<int>(std::lround(std::log2(std::clamp(ratio, 1 / kWidestRatio, kWidestRatio))));
     factors[k] = largest == 0 ? 0 : std::ldexp(1.0F, exponent);
   }

@@ -227,6 +227,23 @@ TEST_CASE("linear: a few large weights cost the other outputs nothing") {
   CHECK(error_of(Linear(w, options).forward(x).rightCols(199), x, w.bottomRows(199), {}, {}, options) < 1.4e-2);
 }
 
+// A language model's head has such weights, which are alike for all tokens.
+TEST_CASE("linear: weights that are large in every row, but not the largest, are rounded as finely as the rest") {
+  const Rows ordinary = normal(200, 256, 2);
+  for (const float offset : {2.0F, 3.0F, -3.5F}) {
+    INFO("an offset of ", offset);
+    Rows x = normal(50, 256, 1), w = ordinary;
+    for (Index k = 5; k < 256; k += 40) {
+      x.col(k) *= 30;
+      w.col(k) = w.col(k).array() / 4 + offset;
+    }
+    const auto rounding_error = [&](const Rows& weights) {
+      return (Linear(weights, {.weights = WeightFormat::kInt8}).forward(x) - Linear(weights).forward(x)).norm();
+    };
+    CHECK(rounding_error(w) < 1.6F * rounding_error(ordinary));
+  }
+}
+
 TEST_CASE("linear: a row with a single weight spoils no other, and is right itself") {
   const LinearOptions options{.weights = WeightFormat::kInt8, .precision = Precision::kFast};
   for (const Index outputs : {2, 8, 256}) {
