@@ -2,7 +2,7 @@
 channels: [conda-forge, nodefaults]
 dependencies:
   - python=3.13
-  - pytorch=2.14.*=cpu*  # MKL on x86-64. On AMD, the OpenBLAS build is faster: pytorch=2.13.*=cpu_generic*, python=3.12
+  - pytorch=2.14.*=cpu*  # MKL on x86-64. On Zen 5, try the OpenBLAS build too: pytorch=2.13.*=cpu_generic*, python=3.12
   - onednn=3.13
   - pip
   - pip:

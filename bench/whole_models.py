@@ -315,7 +315,8 @@ def main() -> None:
     os.environ["KMP_BLOCKTIME"] = "10"  # milliseconds for which OpenMP's threads spin
     keep_freed_memory()
     bench = Bench(arguments.threads, arguments.turns, not arguments.alone)
-    for table in arguments.tables or tables:
+    # Memory comes first, as a model could otherwise reuse what earlier work has freed.
+    for table in sorted(arguments.tables or tables, key=tables.index):
         print(markdown(list(getattr(bench, table)())), end="\n\n", flush=True)
 
 
