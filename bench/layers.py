@@ -25,13 +25,7 @@ KINDS = {
 def job(entry: str, arrays: list[torch.Tensor], *sizes: int) -> Timer:
     pointers = (ctypes.c_void_p(array.data_ptr()) for array in arrays)
     handle = native.invoke(SHIM, f"prepare_{entry}", *pointers, *map(ctypes.c_int64, sizes))
-    return lambda repeats: float(native.load(SHIM).bench_time(handle, ctypes.c_int64(repeats)))
-
-
-def fastest(timers: dict[str, Timer]) -> dict[str, float]:
-    seconds = timing.race(timers, EFFORT)
-    native.raise_pending(SHIM)
-    return seconds
+    return lambda repeats: native.time_job(SHIM, handle, repeats)
 
 
 def linear_row(rows: int) -> dict[str, str]:
@@ -44,7 +38,7 @@ def linear_row(rows: int) -> dict[str, str]:
         for name, kind in KINDS.items()
     }
     timers["PyTorch"] = timing.python_loop(lambda: [torch.nn.functional.linear(x, copy) for copy in copies])
-    seconds = fastest(timers)
+    seconds = timing.race(timers, EFFORT)
 
     right = x.double() @ weight.double().T
     for name, output in outputs.items():
@@ -57,7 +51,8 @@ def linear_row(rows: int) -> dict[str, str]:
 
 def token_row(width: int) -> dict[str, str]:
     x, alone, together = torch.randn(width), torch.empty(width), torch.empty(width)
-    seconds = fastest({"one": job("token", [alone, x], width, 63, 1), "two": job("token", [together, x], width, 63, 2)})
+    timers = {"one": job("token", [alone, x], width, 63, 1), "two": job("token", [together, x], width, 63, 2)}
+    seconds = timing.race(timers, EFFORT)
     if not torch.equal(alone, together):
         raise SystemExit(f"threads change the result at width {width}")
     return {

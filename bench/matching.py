@@ -20,12 +20,11 @@ def job(module: str, entry: str, *arguments: torch.Tensor | int | None) -> Timer
         ctypes.c_void_p(x.data_ptr()) if isinstance(x, torch.Tensor) else ctypes.c_int64(x or 0) for x in arguments
     )
     handle = native.invoke(module, f"prepare_{entry}", *passed)
-    return lambda repeats: float(native.load(module).bench_time(handle, ctypes.c_int64(repeats)))
+    return lambda repeats: native.time_job(module, handle, repeats)
 
 
 def race(ours: Timer, theirs: Timer) -> tuple[float, float]:
     times = timing.race({"heed": ours, "peer": theirs}, EFFORT)
-    native.raise_pending(HEED)
     return times["heed"], times["peer"]
 
 

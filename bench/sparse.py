@@ -30,7 +30,7 @@ class Problem:
     def job(self, module: str, output: torch.Tensor, **fields: int) -> Timer:
         call = SparseCall(*(x.data_ptr() for x in (self.q, self.k, self.v, output)), **self.sizes, **fields)
         handle = native.invoke(module, "prepare_sparse", ctypes.byref(call))
-        return lambda repeats: float(native.load(module).bench_time(handle, ctypes.c_int64(repeats)))
+        return lambda repeats: native.time_job(module, handle, repeats)
 
     def gathered(self, table: torch.Tensor) -> torch.Tensor:
         """PyTorch's gather and softmax over an n x k table."""
@@ -57,7 +57,6 @@ def nearest_in_spatial_order(n: int) -> torch.Tensor:
 
 def timed_row(kind: str, work: str, timers: dict[str, Timer]) -> dict[str, str]:
     best = timing.race(timers, EFFORT)
-    native.raise_pending(HEED)
     peers = [best[name] for name in ("loop", "PyTorch") if name in best]
     leads.note(kind, work, min(peers) / best["heed"])
     row = {"work": work, "heed": tables.duration(best["heed"])}

@@ -103,6 +103,13 @@ def raise_pending(module: str) -> None:
         raise RuntimeError(f"{module}: {message.decode()}")
 
 
+def time_job(module: str, handle: ctypes.c_void_p, repeats: int) -> float:
+    """The seconds for all repeats of a prepared job. Raises what the job threw."""
+    seconds: float = load(module).bench_time(handle, ctypes.c_int64(repeats))
+    raise_pending(module)
+    return seconds
+
+
 class Job:
     """A bench::Job, made by the module's function `prepare_<entry>`."""
 
@@ -113,9 +120,7 @@ class Job:
         weakref.finalize(self, load(module).bench_release, self.handle)
 
     def time(self, repeats: int = 1) -> float:
-        seconds: float = load(self.module).bench_time(self.handle, ctypes.c_int64(repeats))
-        raise_pending(self.module)
-        return seconds
+        return time_job(self.module, self.handle, repeats)
 
     def publish(self) -> None:
         load(self.module).bench_publish(self.handle)

@@ -93,9 +93,7 @@ class InHeed:
         self.handle = native.invoke(SHIM, "prepare_training", ctypes.byref(self.training))
 
     def time(self, steps: int) -> float:
-        seconds: float = native.load(SHIM).bench_time(self.handle, ctypes.c_int64(steps))
-        native.raise_pending(SHIM)
-        return seconds
+        return native.time_job(SHIM, self.handle, steps)
 
     def step(self) -> float:
         self.time(1)
